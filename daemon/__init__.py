@@ -1,0 +1,1 @@
+"""The service at the till: requests in over MQTT, committed decisions out."""

@@ -1,0 +1,1 @@
+"""From pad bytes and files to signatures."""

@@ -1,0 +1,1 @@
+"""Virtual pads and synthetic signers."""

@@ -1,0 +1,1 @@
+"""Handwritten signature verification for a till."""
