@@ -1,0 +1,25 @@
+"""The choices that configuration and requests can make. Imports no numerical library."""
+
+from enum import StrEnum
+
+MIN_REFERENCES = 3
+DEFAULT_REFERENCES = 5
+MAX_REFERENCES = 10
+
+
+class Engine(StrEnum):
+    HMM = "hmm"
+    FUSED = "fused"
+
+
+class Policy(StrEnum):
+    STANDARD = "standard"
+    STRICT = "strict"
+
+    @property
+    def false_accept_rate(self) -> float:
+        """The share of skilled forgeries that the policy's threshold is set to let in."""
+        return {Policy.STANDARD: 0.02, Policy.STRICT: 0.005}[self]
+
+    def stricter(self, other: "Policy") -> "Policy":
+        return min(self, other, key=lambda policy: policy.false_accept_rate)
