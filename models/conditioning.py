@@ -1,0 +1,115 @@
+"""From samples as any pad gives them to one smooth, evenly timed trace.
+
+Hover is dropped and each lift is bridged by a straight line, so that pads with and without hover
+give the same trace. Uses numpy alone: scipy.signal would double the daemon's memory.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paraph.models.errors import InputError
+from paraph.models.signature import MAX_DURATION_S, Bools, Complexes, Floats, Signature
+
+RATE_HZ = 100.0
+MIN_CONTACT_SAMPLES = 8
+MIN_CONTACT_S = 0.1
+SHORTEST_PERIOD_S = 0.001  # no pad is faster; bounds the grid whatever the timestamps claim
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """The pen from first contact to last, at `rate_hz`. A channel that never varied is None."""
+
+    rate_hz: float
+    position_mm: Complexes  # x + iy
+    down: Bools
+    pressure: Floats | None  # 0 during a lift
+    azimuth_deg: Floats | None  # unwrapped, so it may leave 0 to 360
+    altitude_deg: Floats | None
+
+
+def condition(
+    signature: Signature,
+    rate_hz: float = RATE_HZ,
+    cutoff_hz: float = 15.0,
+    max_lift_s: float = 0.3,
+) -> Trace:
+    """Even out the clock, bridge lifts (shortened to `max_lift_s`), low-pass and resample."""
+    _require_ink(signature)
+    contact = np.flatnonzero(signature.down)
+    lifted = np.diff(contact) > 1  # one entry a step between samples in contact
+    steps_s, period_s = _even_steps(np.diff(signature.t_s[contact]), lifted, max_lift_s)
+    t_s = np.concatenate([[0.0], np.cumsum(steps_s)])
+    pad_grid_s = _grid(t_s[-1], max(period_s, SHORTEST_PERIOD_S))
+    grid_s = _grid(t_s[-1], 1 / rate_hz)
+    lift_edges_s = np.c_[t_s[:-1] + period_s / 2, t_s[1:] - period_s / 2][lifted].ravel()
+
+    def in_contact(at_s: Floats) -> Bools:
+        return np.searchsorted(lift_edges_s, at_s) % 2 == 0
+
+    def smooth(values: Floats, keep: Bools | bool = True) -> Floats:
+        on_pad_grid = np.interp(pad_grid_s, t_s, values) * keep
+        return _low_pass(on_pad_grid, t_s[-1], cutoff_hz, len(grid_s))
+
+    def varying(values: Floats | None) -> Floats | None:
+        return values[contact] if values is not None and np.ptp(values[contact]) > 0 else None
+
+    pressure = varying(signature.pressure)
+    azimuth_deg = varying(signature.azimuth_deg)
+    altitude_deg = varying(signature.altitude_deg)
+    return Trace(
+        rate_hz=rate_hz,
+        position_mm=smooth(signature.x_mm[contact]) + 1j * smooth(signature.y_mm[contact]),
+        down=in_contact(grid_s),
+        pressure=None if pressure is None else smooth(pressure, in_contact(pad_grid_s)),
+        azimuth_deg=None if azimuth_deg is None else smooth(np.unwrap(azimuth_deg, period=360)),
+        altitude_deg=None if altitude_deg is None else smooth(altitude_deg),
+    )
+
+
+def _require_ink(signature: Signature) -> None:
+    if signature.duration_s > MAX_DURATION_S:
+        raise InputError(
+            "too_long",
+            f"the signature lasts {signature.duration_s:.0f} s, over the limit of "
+            f"{MAX_DURATION_S:.0f} s; sign again, or check that its times are in seconds",
+        )
+    inked_s = np.diff(signature.t_s)[signature.down[1:] & signature.down[:-1]]
+    too_brief = len(inked_s) < MIN_CONTACT_SAMPLES or inked_s.sum() < MIN_CONTACT_S
+    if too_brief or signature.ink_mm == 0:
+        raise InputError("too_little_ink", "there is too little ink to judge; sign again")
+
+
+def _even_steps(steps_s: Floats, lifted: Bools, max_lift_s: float) -> tuple[Floats, float]:
+    """The time steps without their jitter, and the pad's period.
+
+    Pads sample evenly, and hosts stamp unevenly. Speeds taken from the stamps would describe the
+    host. Only lifts and true gaps (lost samples, a resting pen) keep a length of their own.
+    """
+    inked_s = steps_s[~lifted]
+    usual_s = np.median(inked_s)
+    jitter_s = np.quantile(np.abs(inked_s - usual_s), 0.9)
+    late_s = np.where(lifted, 0.0, steps_s - usual_s)
+    made_up_for = np.convolve(late_s, np.ones(3), "same") < usual_s / 2
+    gap = (late_s > max(3 * jitter_s, usual_s / 2)) & ~made_up_for
+    period_s = float(steps_s[~lifted & ~gap].mean())
+    if period_s < SHORTEST_PERIOD_S / 2:  # whole clumps share one stamp, so those were no gaps
+        gap[:], period_s = False, float(inked_s.mean())
+    even_s = np.where(gap, steps_s, period_s)
+    even_s[lifted] = np.maximum(np.minimum(steps_s[lifted], max_lift_s), 2 * period_s)
+    return even_s, period_s
+
+
+def _grid(duration_s: float, period_s: float) -> Floats:
+    return np.linspace(0.0, duration_s, max(round(duration_s / period_s), 2) + 1)
+
+
+def _low_pass(values: Floats, duration_s: float, cutoff_hz: float, count: int) -> Floats:
+    """A third-order Butterworth run both ways, and band-limited resampling to `count` points."""
+    rest = values - np.linspace(values[0], values[-1], len(values))
+    spectrum = np.fft.rfft(np.concatenate([rest, -rest[-2:0:-1]]))  # odd, so the ends do not ring
+    frequency_hz = np.arange(len(spectrum)) / (2 * duration_s)
+    spectrum *= (count - 1) / (len(values) - 1) / (1 + (frequency_hz / cutoff_hz) ** 6)
+    filtered = np.fft.irfft(spectrum, 2 * (count - 1))[:count]
+    return filtered + np.linspace(values[0], values[-1], count)
