@@ -1,0 +1,174 @@
+"""Synthetic people who sign, and forgers who copy them, all made of lognormal strokes."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from paraph.models.lognormal import Strokes
+from paraph.models.signature import Complexes, Floats, Signature
+from paraph.simulator.lettering import Outline, invent_outline
+
+RATE_HZ = 100.0
+PAD = "synthetic"
+_MARGIN_MM = 5.0
+_SENSOR_NOISE_MM = 0.015
+
+
+@dataclass(frozen=True, eq=False)
+class _Habit:
+    """How one hand performs an outline. Arrays have one entry a stroke."""
+
+    beat_s: Floats  # the time that a stroke has to itself
+    overlap: Floats  # a bump's width over its beat: more is more fluent
+    skew: Floats
+    pressure: Floats
+    azimuth_deg: Floats
+    altitude_deg: Floats
+
+    @classmethod
+    def invent(cls, outline: Outline, rng: np.random.Generator) -> Self:
+        chord_mm = np.diff(outline.targets_mm)
+        count = len(chord_mm)
+        # Isochrony: a stroke ten times as long takes only about twice the time.
+        beat_s = rng.uniform(0.085, 0.115) * (np.abs(chord_mm) / 8 + 0.1) ** 0.3
+        beat_s *= rng.lognormal(0, 0.17, count)
+        beat_s[outline.airborne] = rng.uniform(0.16, 0.3, outline.airborne.sum())
+        downward = -np.sin(np.angle(chord_mm))
+        across = outline.targets_mm.real[1:] / np.ptp(outline.targets_mm.real)
+        pressure = rng.uniform(0.4, 0.65) + rng.uniform(0.04, 0.12) * downward
+        azimuth_deg = rng.uniform(100, 160) + rng.normal(0, 8) * across + 2 * downward
+        altitude_deg = rng.uniform(45, 65) + rng.normal(0, 4) * across + 1.5 * downward
+        return cls(
+            beat_s=beat_s * np.clip(beat_s.sum(), 1.8, 3.3) / beat_s.sum(),
+            overlap=rng.uniform(0.36, 0.44) * rng.lognormal(0, 0.08, count),
+            skew=rng.uniform(0.15, 0.3, count),
+            pressure=pressure + _drift(rng, count, 0.09),
+            azimuth_deg=azimuth_deg + _drift(rng, count, 3.0),
+            altitude_deg=altitude_deg + _drift(rng, count, 1.5),
+        )
+
+    def varied(self, rng: np.random.Generator) -> Self:
+        """The habit as it comes out on one occasion."""
+        count = len(self.beat_s)
+        tempo = rng.uniform(-0.08, 0.08) + _drift(rng, count, 0.05) + rng.normal(0, 0.06, count)
+        return replace(
+            self,
+            beat_s=self.beat_s * np.exp(tempo),
+            overlap=self.overlap * rng.lognormal(0, 0.05, count),
+            skew=self.skew * rng.lognormal(0, 0.08, count),
+            pressure=self.pressure * rng.lognormal(0, 0.06) + _drift(rng, count, 0.035),
+            azimuth_deg=self.azimuth_deg + rng.normal(0, 3) + _drift(rng, count, 1.5),
+            altitude_deg=self.altitude_deg + rng.normal(0, 1.5) + _drift(rng, count, 0.8),
+        )
+
+    def strokes(self, outline: Outline) -> Strokes:
+        peak_s = np.cumsum(self.beat_s) - self.beat_s / 2
+        width_s = self.overlap * self.beat_s
+        return Strokes.through(outline.targets_mm, outline.turn_rad, peak_s, width_s, self.skew)
+
+
+class Signer:
+    """An invented person. The same seed and attempt always give the same signature."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        rng = np.random.default_rng([seed, 0])
+        self._outline = invent_outline(rng)
+        self._habit = _Habit.invent(self._outline, rng)
+
+    def sign(self, attempt: int) -> Signature:
+        """A genuine signature: each attempt differs a little in shape, rhythm and pressure."""
+        return _write(*self._attempt(attempt), tremor_mm=0.02)
+
+    def strokes(self, attempt: int) -> Strokes:
+        """The strokes that make `sign(attempt)`, on its clock."""
+        outline, habit, _ = self._attempt(attempt)
+        return habit.strokes(outline)
+
+    def forge(self, attempt: int) -> Signature:
+        """A copy of the shape in another hand: slower, in more strokes, and shakier."""
+        rng = np.random.default_rng([self._seed, 2, attempt])
+        outline = _piecemeal(_distorted(self._outline, rng, error=1.6), rng)
+        habit = _Habit.invent(outline, rng)
+        beat_s = habit.beat_s * rng.lognormal(0, 0.25, len(habit.beat_s))
+        beat_s *= rng.uniform(1.6, 2.2) * self._habit.beat_s.sum() / beat_s.sum()
+        beat_s[outline.airborne] = rng.uniform(0.3, 0.5, outline.airborne.sum())
+        return _write(outline, replace(habit, beat_s=beat_s), rng, tremor_mm=0.09)
+
+    def _attempt(self, attempt: int) -> tuple[Outline, _Habit, np.random.Generator]:
+        rng = np.random.default_rng([self._seed, 1, attempt])
+        return _distorted(self._outline, rng, error=1.0), self._habit.varied(rng), rng
+
+
+def _drift(rng: np.random.Generator, count: int, deviation: float, span: int = 5) -> Floats:
+    """Noise that changes over about `span` entries."""
+    window = np.hanning(span + 2)[1:-1]
+    noise = rng.normal(0, deviation / np.linalg.norm(window), count + span - 1)
+    return np.convolve(noise, window, "valid")
+
+
+def _plane_drift(rng: np.random.Generator, count: int, deviation: float, span: int) -> Complexes:
+    return _drift(rng, count, deviation, span) + 1j * _drift(rng, count, deviation, span)
+
+
+def _distorted(outline: Outline, rng: np.random.Generator, error: float) -> Outline:
+    """The outline at another size, slant and angle, with every target missed a little."""
+    count = len(outline.targets_mm)
+    reach_mm = np.abs(np.diff(outline.targets_mm, prepend=outline.targets_mm[1]))
+    miss_mm = _plane_drift(rng, count, 1.0, 1) * (0.15 + 0.025 * reach_mm)
+    targets_mm = outline.targets_mm + error * (miss_mm + _plane_drift(rng, count, 0.35, 7))
+    width, height, slant, angle_rad = error * rng.uniform(-1, 1, 4) * (0.07, 0.09, 0.07, 0.04)
+    x_mm = (1 + width) * targets_mm.real + slant * targets_mm.imag
+    return replace(
+        outline,
+        targets_mm=(x_mm + 1j * (1 + height) * targets_mm.imag) * np.exp(1j * angle_rad),
+        turn_rad=outline.turn_rad + rng.normal(0, 0.1 * error, count - 1),
+    )
+
+
+def _piecemeal(outline: Outline, rng: np.random.Generator) -> Outline:
+    """The same arcs, the long ones drawn in several goes, as by someone who checks a model."""
+    chord_mm = np.diff(outline.targets_mm)
+    pieces = 1 + rng.poisson(np.sqrt(np.abs(chord_mm)) / 4) * ~outline.airborne
+    stroke = np.repeat(np.arange(len(pieces)), pieces)
+    share = np.concatenate([rng.dirichlet(np.full(count, 6.0)) for count in pieces])
+    turn_rad = outline.turn_rad[stroke]
+    midway = np.cumsum(share) - stroke - share / 2
+    shrink = share * np.sinc(turn_rad * share / (2 * np.pi)) / np.sinc(turn_rad / (2 * np.pi))
+    steps_mm = chord_mm[stroke] * shrink * np.exp(1j * turn_rad * (midway - 0.5))
+    targets_mm = np.cumsum(np.append(outline.targets_mm[0], steps_mm))
+    return Outline(targets_mm, turn_rad * share, outline.airborne[stroke])
+
+
+def _write(
+    outline: Outline, habit: _Habit, rng: np.random.Generator, tremor_mm: float
+) -> Signature:
+    """What a pad would record, from first contact to last."""
+    strokes = habit.strokes(outline)
+    ends_s = np.cumsum(habit.beat_s)
+    t_s = np.arange(round(ends_s[-1] * RATE_HZ) + rng.integers(0, 4)) / RATE_HZ
+    count = len(t_s)
+    path_mm = strokes.path_mm(t_s) + _plane_drift(rng, count, tremor_mm, 9)
+    path_mm += _plane_drift(rng, count, _SENSOR_NOISE_MM, 1)
+
+    # Positive on the paper: the time to the nearest landing or take-off.
+    contact_s = np.minimum(t_s, t_s[-1] - t_s) + 1 / RATE_HZ
+    for lift in np.flatnonzero(outline.airborne):
+        half_s = habit.beat_s[lift] * rng.uniform(0.36, 0.46)
+        contact_s = np.minimum(contact_s, np.abs(t_s - strokes.peak_s[lift]) - half_s)
+
+    def sampled(by_stroke: Floats, noise: float) -> Floats:
+        return np.interp(t_s, ends_s - habit.beat_s / 4, by_stroke) + _drift(rng, count, noise, 9)
+
+    firmness = -np.expm1(-np.maximum(contact_s, 0) / 0.03)
+    return Signature(
+        t_s=t_s,
+        x_mm=path_mm.real - path_mm.real.min() + _MARGIN_MM,
+        y_mm=path_mm.imag - path_mm.imag.min() + _MARGIN_MM,
+        down=contact_s > 0.005,
+        pressure=np.clip(sampled(habit.pressure, 0.01), 0.12, 1) * firmness * (contact_s > 0.005),
+        azimuth_deg=sampled(habit.azimuth_deg, 0.5),
+        altitude_deg=sampled(habit.altitude_deg, 0.3),
+        pad=PAD,
+    )
