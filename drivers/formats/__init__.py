@@ -1,4 +1,4 @@
-"""Signature files. Each format's module turns bytes into a `Signature`; this one does the I/O.
+"""Signature files. Each format's module works on bytes; this one chooses it and does the I/O.
 
 Those modules need numpy, so they are imported on use: the command line names the formats in its
 help without loading it.
@@ -11,10 +11,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from paraph.drivers.formats.disk import naming, read_bounded, write_private
 from paraph.models.errors import InputError
 
 if TYPE_CHECKING:
     from paraph.models.signature import Signature
+
+MAX_FILE_BYTES = 16 * 2**20  # twice the most samples allowed, as indented JSON
 
 
 class Format(StrEnum):
@@ -27,19 +30,79 @@ class Format(StrEnum):
     MCYT_FPG = "mcyt-fpg"
 
 
-def read_signature(path: str | PathLike[str], format: str | None = None) -> Signature:
-    from paraph.drivers.formats import corpora
+EXTENSIONS = {
+    ".csv": Format.CSV,
+    ".tsv": Format.CSV,
+    ".iso": Format.ISO,
+    ".sdi": Format.ISO,
+    ".sign": Format.ISO,
+    ".json": Format.SIGNATURE_PAD,
+    ".svc": Format.SVC,
+    ".sig": Format.SUSIG,
+    ".txt": Format.MCYT_TEXT,  # or SVC, whose layout gives it away
+    ".fpg": Format.MCYT_FPG,
+}
 
-    data = Path(path).read_bytes()
-    if format is None:
-        suffix = Path(path).suffix.lower()
-        format = "susig" if suffix == ".sig" else "svc" if corpora.is_svc(data) else "mcyt-text"
+
+def format_named(name: str) -> Format:
     try:
-        return {
-            "svc": corpora.decode_svc,
-            "susig": corpora.decode_susig,
-            "mcyt-text": corpora.decode_mcyt_text,
-            "mcyt-fpg": corpora.decode_mcyt_fpg,
-        }[format](data)
-    except InputError as error:
-        raise InputError(error.code, f"{path}: {error}") from error
+        return Format(name.lower().replace("_", "-"))
+    except ValueError:
+        raise InputError(
+            "unknown_format", f"{name!r} is not a format; use one of {', '.join(Format)}"
+        ) from None
+
+
+def read_signature(path: str | PathLike[str], format: str | None = None) -> Signature:
+    """Read a signature file. Without `format`, the extension decides.
+
+    Raises InputError, with the path in its message, for a file that cannot be used.
+    """
+    from paraph.drivers.formats import corpora, iso, signature_csv, signature_pad
+
+    decoders = {
+        Format.CSV: signature_csv.decode,
+        Format.ISO: iso.decode,
+        Format.SIGNATURE_PAD: signature_pad.decode,
+        Format.SVC: corpora.decode_svc,
+        Format.SUSIG: corpora.decode_susig,
+        Format.MCYT_TEXT: corpora.decode_mcyt_text,
+        Format.MCYT_FPG: corpora.decode_mcyt_fpg,
+    }
+    with naming(path):
+        data = read_bounded(Path(path), MAX_FILE_BYTES)
+        chosen = _choose(Path(path), format)
+        if not format and chosen is Format.MCYT_TEXT and corpora.is_svc(data):
+            chosen = Format.SVC
+        return decoders[chosen](data)
+
+
+def write_signature(
+    path: str | PathLike[str], signature: Signature, format: str | None = None
+) -> None:
+    """Write a signature file that only its owner can read. The corpora's formats are read-only."""
+    from paraph.drivers.formats import iso, signature_csv, signature_pad
+
+    encoders = {
+        Format.CSV: signature_csv.encode,
+        Format.ISO: iso.encode,
+        Format.SIGNATURE_PAD: signature_pad.encode,
+    }
+    with naming(path):
+        chosen = _choose(Path(path), format)
+        if chosen not in encoders:
+            raise InputError(
+                "unknown_format", f"{chosen} cannot be written; use .csv, .iso or .json"
+            )
+        write_private(Path(path), encoders[chosen](signature))
+
+
+def _choose(path: Path, format: str | None) -> Format:
+    if format:
+        return format_named(format)
+    if path.suffix.lower() not in EXTENSIONS:
+        raise InputError(
+            "unknown_format",
+            f"its extension does not tell the format; name one of {', '.join(Format)}",
+        )
+    return EXTENSIONS[path.suffix.lower()]

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from paraph.drivers.formats import Format
-from paraph.drivers.formats.columns import check_count, elapsed_s, with_lifts
+from paraph.drivers.formats.columns import check_count, check_values, elapsed, gaps, with_lifts
 from paraph.models.errors import InputError
 from paraph.models.signature import MAX_SAMPLES, Floats, Signature
 
@@ -14,8 +14,6 @@ INTUOS_COUNTS_PER_MM = 100
 # SUSIG states no unit. This makes its Visual pad about 100 mm wide, and serves its other pad too.
 SUSIG_COUNTS_PER_MM = 327.68
 SUSIG_CLOCK_WRAP_MS = 2**32 / 1000
-SVC_LONGEST_STEP_MS = 100  # a few SVC lifts show only as a gap in time
-MAX_VALUE = 1e15  # past any clock in milliseconds
 FPG_HEADER = struct.Struct("<4sH24xI2xI")  # magic, header size, samples, rate
 
 
@@ -27,10 +25,9 @@ def is_svc(data: bytes) -> bool:
 def decode_svc(data: bytes) -> Signature:
     rows = _rows(data, Format.SVC, header_lines=1, widths=(4, 7))
     x, y, t_ms, button = rows.T[:4]
-    steps_ms = np.diff(t_ms)
     task_2 = rows.shape[1] == 7
     in_contact = Signature(
-        t_s=elapsed_s(steps_ms),
+        t_s=elapsed(t_ms) / 1000,
         x_mm=x / INTUOS_COUNTS_PER_MM,
         y_mm=y / INTUOS_COUNTS_PER_MM,
         down=np.ones(len(rows), bool),
@@ -39,16 +36,15 @@ def decode_svc(data: bytes) -> Signature:
         altitude_deg=rows[:, 5] / 10 if task_2 else None,
         pad=Format.SVC.value,
     )
-    # Button 0 is the first point of a stroke; 2 to 5 are the pen's side switches.
-    return with_lifts(in_contact, (button[1:] == 0) | (steps_ms > SVC_LONGEST_STEP_MS))
+    # Button 0 is the first point of a stroke; 2 to 5 mean no lift. A few lifts are only a gap.
+    return with_lifts(in_contact, (button[1:] == 0) | gaps(in_contact.t_s))
 
 
 def decode_susig(data: bytes) -> Signature:
     x, y, t_ms, pressure, ends_stroke = _rows(data, Format.SUSIG, header_lines=2, widths=(5,)).T
-    steps_ms = np.diff(t_ms)
-    steps_ms -= np.round(steps_ms / SUSIG_CLOCK_WRAP_MS) * SUSIG_CLOCK_WRAP_MS
+    t_ms = np.unwrap(t_ms, period=SUSIG_CLOCK_WRAP_MS)
     in_contact = Signature(
-        t_s=elapsed_s(steps_ms),
+        t_s=elapsed(t_ms) / 1000,
         x_mm=x / SUSIG_COUNTS_PER_MM,
         y_mm=(y.max() - y) / SUSIG_COUNTS_PER_MM,
         down=np.ones(len(x), bool),
@@ -61,8 +57,8 @@ def decode_susig(data: bytes) -> Signature:
 def decode_mcyt_text(data: bytes) -> Signature:
     rows = _rows(data, Format.MCYT_TEXT, header_lines=0, widths=(7,))
     t_s, x_mm, y_mm, pressure, _, azimuth, altitude = rows.T
-    t_s = np.maximum.accumulate(t_s - t_s[0])
-    return _mcyt(Format.MCYT_TEXT, t_s, np.array([x_mm, y_mm, pressure, azimuth, altitude]))
+    channels = np.array([x_mm, y_mm, pressure, azimuth, altitude])
+    return _mcyt(Format.MCYT_TEXT, elapsed(t_s), channels)
 
 
 def decode_mcyt_fpg(data: bytes) -> Signature:
@@ -73,7 +69,7 @@ def decode_mcyt_fpg(data: bytes) -> Signature:
     if rate_hz == 0 or header_size < FPG_HEADER.size or len(data) < header_size + count * 20:
         raise InputError("bad_file", "it is cut short, or its header is damaged")
     stored = np.frombuffer(data, "<f4", count * 5, header_size)
-    _check_values(stored)
+    check_values(stored)
     channels = stored.reshape(count, 5).T.astype(float)
     channels[:2] /= INTUOS_COUNTS_PER_MM
     return _mcyt(Format.MCYT_FPG, np.arange(count) / rate_hz, channels)
@@ -90,11 +86,6 @@ def _pressure(counts: Floats) -> Floats:
     return np.clip(counts / FULL_PRESSURE, 0.0, 1.0)
 
 
-def _check_values(values: Floats) -> None:
-    if not (np.isfinite(values).all() and np.abs(values).max() < MAX_VALUE):
-        raise InputError("bad_file", "it holds a value that is not finite, or far too large")
-
-
 def _rows(data: bytes, format: Format, header_lines: int, widths: tuple[int, ...]) -> Floats:
     """The numbers under a header whose last word, if there is a header, is their count."""
     lines = [line for line in data.splitlines() if line.strip()][: MAX_SAMPLES + header_lines + 1]
@@ -103,7 +94,7 @@ def _rows(data: bytes, format: Format, header_lines: int, widths: tuple[int, ...
     try:
         promised = int(header[-1].replace(b":", b" ").split()[-1]) if header else len(samples)
         rows = np.loadtxt(samples, ndmin=2, comments=None)
-    except (ValueError, IndexError, UserWarning) as error:
+    except (ValueError, IndexError) as error:
         raise InputError("bad_file", f"it is not laid out as {format}; check --format") from error
     if rows.shape[1] not in widths:
         raise InputError(
@@ -111,5 +102,5 @@ def _rows(data: bytes, format: Format, header_lines: int, widths: tuple[int, ...
         )
     if len(rows) < promised:
         raise InputError("bad_file", f"it is cut short: {len(rows)} of {promised} samples")
-    _check_values(rows)
+    check_values(rows)
     return rows

@@ -1,0 +1,135 @@
+"""paraph's own format: a header, then one sample a row."""
+
+import csv
+import io
+
+import numpy as np
+
+from paraph.drivers.formats import Format
+from paraph.drivers.formats.columns import (
+    MAX_VALUE,
+    check_order,
+    check_size,
+    elapsed,
+    gaps,
+    with_lifts,
+)
+from paraph.drivers.formats.table import Table, read_table
+from paraph.models.errors import InputError
+from paraph.models.signature import MAX_DURATION_S, MAX_SAMPLES, Floats, Signature
+
+REQUIRED = ("t", "x", "y")
+OPTIONAL = ("pressure", "down", "azimuth", "altitude")
+ALIASES = {
+    "time": "t",
+    "timestamp": "t",
+    "p": "pressure",
+    "force": "pressure",
+    "pen down": "down",
+    "pendown": "down",
+    "is down": "down",
+    "elevation": "altitude",
+}
+LENGTH = {"": 1.0, "mm": 1.0, "cm": 10.0}
+ANGLE = {"": 1.0, "deg": 1.0, "degrees": 1.0, "°": 1.0}
+# What a heading may say after the column's name, and the factor to our unit.
+UNITS = {
+    "t": {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6},
+    "x": LENGTH,
+    "y": LENGTH,
+    "pressure": {"": 1.0, "0-1": 1.0, "0 to 1": 1.0, "%": 0.01},
+    "down": {"": 1.0, "0/1": 1.0},
+    "azimuth": ANGLE,
+    "altitude": ANGLE,
+}
+RANGES = {"pressure": (0, 1), "azimuth": (-360, 360), "altitude": (-90, 90)}
+TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0", "y": "1", "n": "0"}
+SLOWEST_STEP_S = 0.25  # no pad is this slow, and none so fast that its step is under 0.25 ms
+
+
+def decode(data: bytes) -> Signature:
+    table = read_table(data, REQUIRED, OPTIONAL, MAX_SAMPLES, ALIASES)
+    decimal_mark = _decimal_mark(table)
+    columns = {
+        name: _numbers(table, name, decimal_mark)
+        for name, cells in table.cells.items()
+        if name in REQUIRED or any(cells)
+    }
+    _check_seconds(columns["t"])
+    check_order(columns["t"])
+    check_size(columns["x"], columns["y"])
+    pressure = columns.get("pressure")
+    if pressure is not None and not pressure.any():  # how a pad without the sensor is exported
+        pressure = None
+    contact = columns.get("down", np.ones(len(table.lines)) if pressure is None else pressure)
+    signature = Signature(
+        t_s=elapsed(columns["t"]),
+        x_mm=columns["x"],
+        y_mm=columns["y"],
+        down=contact > 0,
+        pressure=pressure,
+        azimuth_deg=columns.get("azimuth"),
+        altitude_deg=columns.get("altitude"),
+        pad=Format.CSV.value,
+    )
+    return signature if "down" in columns else with_lifts(signature, gaps(signature.t_s))
+
+
+def encode(signature: Signature) -> bytes:
+    columns = signature.columns() | {"down": signature.down.astype(int)}
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(field.partition("_")[0] for field in columns)
+    writer.writerows(zip(*(values.tolist() for values in columns.values()), strict=True))
+    return text.getvalue().encode()
+
+
+def _decimal_mark(table: Table) -> str:
+    """A comma only where no cell has a point: beside 0.5, the comma of 1,234 may group digits."""
+    return "." if any("." in "".join(cells) for cells in table.cells.values()) else ","
+
+
+def _numbers(table: Table, name: str, decimal_mark: str) -> Floats:
+    unit, cells = table.units[name], table.cells[name]
+    if unit not in UNITS[name]:
+        known = " or ".join(filter(None, UNITS[name]))
+        raise InputError("bad_units", f"{name} cannot be given in {unit!r}; use {known}")
+    if name == "down":
+        cells = [TRUTH.get(cell.lower(), cell) for cell in cells]
+    values = np.array([_number(cell, decimal_mark) for cell in cells]) * UNITS[name][unit]
+    least, most = RANGES.get(name, (-MAX_VALUE, MAX_VALUE))
+    fits = np.isin(values, (0, 1)) if name == "down" else (values >= least) & (values <= most)
+    if not fits.all():
+        row = int(fits.argmin())
+        wanted = f"a number such as 0{decimal_mark}5"
+        if name in RANGES:
+            wanted = f"a number from {least} to {most}"
+        raise InputError(
+            "bad_file",
+            f"line {table.lines[row]}: {name} is {cells[row][:40]!r}, "
+            f"but must be {'0 or 1' if name == 'down' else wanted}",
+        )
+    return values
+
+
+def _number(cell: str, decimal_mark: str) -> float:
+    try:
+        return float(cell.replace(decimal_mark, ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return np.nan
+
+
+def _check_seconds(t_s: Floats) -> None:
+    """Judge by the steps, which give milliseconds away however short the signature is."""
+    steps_s = np.diff(t_s)
+    forward_s = steps_s[steps_s > 0]
+    if not len(forward_s):
+        return
+    # Samples stamped on arrival come in clumps, whose median step is tiny in any unit.
+    step_s = forward_s.mean() if forward_s.sum() > MAX_DURATION_S else np.median(forward_s)
+    if step_s >= SLOWEST_STEP_S:
+        raise InputError(
+            "bad_units",
+            f"t must be in seconds, but steps by {step_s:.3g}; "
+            "if these are milliseconds, head the column t_ms",
+        )

@@ -1,0 +1,95 @@
+"""The JSON that `toData()` of the web library signature_pad gives: a list of strokes."""
+
+import msgspec
+import numpy as np
+
+from paraph.drivers.formats import Format
+from paraph.drivers.formats.columns import (
+    check_count,
+    check_order,
+    check_size,
+    check_values,
+    elapsed,
+    with_lifts,
+)
+from paraph.drivers.formats.disk import as_text
+from paraph.models.errors import InputError
+from paraph.models.signature import Floats, Signature
+
+MM_PER_PIXEL = 25.4 / 96  # the CSS pixel
+NO_SENSOR_PRESSURE = 0.5  # what browsers report for a mouse
+FASTEST_STEP_MS = 0.25  # no browser is this fast, and none so slow that its step is over 0.25 s
+
+
+class Point(msgspec.Struct):
+    x: float
+    y: float  # grows downwards
+    time: float  # ms
+    pressure: float | None = None  # from version 4
+
+
+class PointGroup(msgspec.Struct):
+    """A stroke from version 3 on. Version 2 has the bare list of points."""
+
+    points: list[Point]
+
+
+def decode(data: bytes) -> Signature:
+    try:
+        groups = msgspec.json.decode(
+            as_text(data), type=list[PointGroup | list[Point]], strict=False
+        )
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(
+            "bad_file", f"it is not the JSON of signature_pad's toData(): {error}"
+        ) from error
+    strokes = [group.points if isinstance(group, PointGroup) else group for group in groups]
+    points = [point for stroke in strokes for point in stroke]
+    check_count(len(points))
+    rows = np.array([(point.time, point.x, point.y) for point in points])
+    check_values(rows)
+    t_ms, x, y = rows.T
+    if 0 < np.ptp(t_ms) < FASTEST_STEP_MS * (len(points) - 1):
+        raise InputError("bad_units", "time must be in milliseconds, but looks like seconds")
+    check_order(t_ms / 1000)
+    in_contact = Signature(
+        t_s=elapsed(t_ms) / 1000,
+        x_mm=x * MM_PER_PIXEL,
+        y_mm=(y.max() - y) * MM_PER_PIXEL,
+        down=np.ones(len(points), bool),
+        pressure=_pressure(points),
+        pad=Format.SIGNATURE_PAD.value,
+    )
+    check_size(in_contact.x_mm, in_contact.y_mm)
+    stroke_numbers = np.repeat(np.arange(len(strokes)), [len(stroke) for stroke in strokes])
+    return with_lifts(in_contact, np.diff(stroke_numbers) > 0)
+
+
+def encode(signature: Signature) -> bytes:
+    """The ink alone, moved to the canvas's top left corner: the format has no hover or angles."""
+    if not signature.down.any():
+        raise InputError("too_little_ink", "there is no ink to write")
+    pressure = signature.pressure
+    rows = np.column_stack(
+        [
+            (signature.x_mm - signature.x_mm[signature.down].min()) / MM_PER_PIXEL,
+            (signature.y_mm[signature.down].max() - signature.y_mm) / MM_PER_PIXEL,
+            signature.t_s * 1000,
+            np.full(len(signature.t_s), NO_SENSOR_PRESSURE) if pressure is None else pressure,
+        ]
+    ).round(6)
+    return msgspec.json.encode(
+        [PointGroup([Point(*row) for row in rows[run].tolist()]) for run in signature.strokes()]
+    )
+
+
+def _pressure(points: list[Point]) -> Floats | None:
+    """None for a mouse or finger, which gives one fixed value and 0 on release."""
+    values = np.array([point.pressure for point in points if point.pressure is not None])
+    if not ((values >= 0) & (values <= 1)).all():
+        raise InputError("bad_units", "pressure must lie between 0 and 1")
+    if len(np.unique(values[values > 0])) < 2:
+        return None
+    if len(values) < len(points):
+        raise InputError("bad_file", "only some of its points have a pressure; give all or none")
+    return values

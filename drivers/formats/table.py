@@ -1,0 +1,113 @@
+"""A CSV table as people and spreadsheets save it, for signatures and manifests alike."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+
+from paraph.drivers.formats.disk import as_text
+from paraph.models.errors import InputError
+
+SEPARATORS = ",;\t| "
+MAX_TITLE_LINES = 50
+MAX_HEADER_CHARS = 4096
+HEADING = re.compile(r"#? ?([^\W_]+)[\s_(\[/-]*(.*?)[\s)\]]*")  # a name, and perhaps a unit
+
+
+@dataclass(frozen=True)
+class Table:
+    """The known columns that are present, and the line that each row came from."""
+
+    cells: dict[str, list[str]]
+    units: dict[str, str]  # "ms" for a column headed `t (ms)` or `t_ms`; mostly ""
+    lines: list[int]
+
+
+def read_table(
+    data: bytes,
+    required: Collection[str],
+    optional: Collection[str],
+    max_rows: int,
+    aliases: Mapping[str, str],
+) -> Table:
+    """Skip title lines, empty rows and other columns; ignore the header's case and spacing."""
+    text = io.StringIO(as_text(data), newline=None)
+    header_line, separator, header = _find_header(text, required, aliases)
+    places = _place_columns(header, [*required, *optional])
+    table = Table({name: [] for name in places}, {n: header[i][1] for n, i in places.items()}, [])
+    for line, row in _rows(text, separator, header_line):
+        if len(table.lines) == max_rows:
+            raise InputError("too_long", f"it holds more than the limit of {max_rows} rows")
+        if any(row[len(header) :]):
+            raise InputError(
+                "bad_file",
+                f"line {line} has more cells than the header; quote any that holds {separator!r}",
+            )
+        table.lines.append(line)
+        for name, place in places.items():
+            table.cells[name].append(row[place] if place < len(row) else "")
+    if not table.lines:
+        raise InputError("bad_file", "it has no rows under its header")
+    return table
+
+
+def _find_header(
+    text: io.StringIO, required: Collection[str], aliases: Mapping[str, str]
+) -> tuple[int, str, list[tuple[str, str]]]:
+    """The first line that names every required column: its number, separator and headings."""
+    missing = list(required)
+    for number, line in enumerate(islice(text, MAX_TITLE_LINES), 1):
+        for separator in SEPARATORS:
+            [cells] = csv.reader(
+                [line[:MAX_HEADER_CHARS]], delimiter=separator, skipinitialspace=True
+            )
+            header = [_heading(cell, aliases) for cell in cells]
+            absent = [name for name in required if name not in dict(header)]
+            if not absent:
+                return number, separator, header
+            missing = min(missing, absent, key=len)
+    raise InputError(
+        "bad_file",
+        f"it needs a header with the columns {', '.join(required)}; found no {', '.join(missing)}",
+    )
+
+
+def _heading(cell: str, aliases: Mapping[str, str]) -> tuple[str, str]:
+    words = " ".join(cell.casefold().replace("_", " ").split())
+    match = HEADING.fullmatch(aliases.get(words, words)[:80])
+    return (aliases.get(match[1], match[1]), match[2]) if match else (words, "")
+
+
+def _place_columns(header: list[tuple[str, str]], known: list[str]) -> dict[str, int]:
+    places = {}
+    for name in known:
+        # A plain `x` beside `x_tilt` is the position.
+        found = [i for i, heading in enumerate(header) if heading == (name, "")] or [
+            i for i, heading in enumerate(header) if heading[0] == name
+        ]
+        if len(found) > 1:
+            raise InputError("bad_file", f"more than one column is headed {name}; keep one")
+        if found:
+            places[name] = found[0]
+    # A misspelt optional column would otherwise be dropped in silence.
+    absent = [name for name in known if name not in places]
+    for name, _ in header:
+        if name not in known and (meant := get_close_matches(name, absent, n=1, cutoff=0.75)):
+            raise InputError("bad_file", f"the column {name!r} is unknown; is it {meant[0]}?")
+    return places
+
+
+def _rows(text: io.StringIO, separator: str, header_line: int) -> Iterator[tuple[int, list[str]]]:
+    """The rows that hold something other than a comment, each with its line number."""
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row] if any(row) else []
+            if any(cells) and not cells[0].startswith("# "):
+                yield header_line + reader.line_num, cells
+    except csv.Error as error:
+        line = header_line + reader.line_num
+        raise InputError("bad_file", f"line {line} is not valid CSV: {error}") from error
