@@ -46,7 +46,7 @@ def condition(
     lift_edges_s = np.c_[t_s[:-1] + period_s / 2, t_s[1:] - period_s / 2][lifted].ravel()
 
     def in_contact(at_s: Floats) -> Bools:
-        return np.searchsorted(lift_edges_s, at_s) % 2 == 0
+        return np.equal(np.searchsorted(lift_edges_s, at_s) % 2, 0)
 
     def smooth(values: Floats, keep: Bools | bool = True) -> Floats:
         on_pad_grid = np.interp(pad_grid_s, t_s, values) * keep

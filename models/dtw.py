@@ -19,7 +19,7 @@ class Alignment:
     def direct(self) -> Bools:
         """The steps whose row and column are paired with nothing else (Pirlo 2013, eq. 13)."""
         diagonal = (np.diff(self.rows) > 0) & (np.diff(self.columns) > 0)
-        return np.append(True, diagonal) & np.append(diagonal, True)
+        return np.logical_and(np.append(True, diagonal), np.append(diagonal, True))
 
 
 def align(cost: Floats) -> Alignment:

@@ -23,7 +23,7 @@ _SOURCES = (None, None, Channel.PRESSURE, Channel.AZIMUTH, Channel.ALTITUDE, Non
 def regression_slope(values: Floats) -> Floats:
     """The five-point slope a sample, along the first axis (eq. 2). The ends are held still."""
     held = np.concatenate([values[:1], values[:1], values, values[-1:], values[-1:]])
-    return (held[3:-1] - held[1:-3] + 2 * (held[4:] - held[:-4])) / 10
+    return np.asarray(held[3:-1] - held[1:-3] + 2 * (held[4:] - held[:-4])) / 10
 
 
 def standardise(functions: Floats) -> Floats:
@@ -31,7 +31,7 @@ def standardise(functions: Floats) -> Floats:
     centred = functions - functions.mean(axis=0)
     deviation = np.sqrt((centred**2).sum(axis=0) / (len(functions) - 1))
     varies = deviation > 1e-9 * np.abs(functions).max(axis=0)  # more than rounding noise
-    return centred / np.where(varies, deviation, np.inf)
+    return np.asarray(centred / np.where(varies, deviation, np.inf))
 
 
 def channels_of(trace: Trace) -> frozenset[Channel]:

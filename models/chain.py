@@ -1,0 +1,36 @@
+"""The score of Ortega-Garcia et al. 2003: time functions, HMM, best-reference normalisation."""
+
+from dataclasses import dataclass
+
+from paraph.models.cohort import Cohort
+from paraph.models.conditioning import Trace, condition
+from paraph.models.hmm import Hmm
+from paraph.models.signature import Signature
+from paraph.models.template import Template
+from paraph.models.time_functions import Channel, channels_of, paper_functions
+
+
+@dataclass(frozen=True)
+class ChainScores:
+    """Viterbi log likelihoods a sample."""
+
+    raw: float
+    cohort_best: float
+
+    @property
+    def normalised(self) -> float:
+        """Equation 7."""
+        return self.raw - self.cohort_best
+
+
+def chain_scores(template: Template, signature: Signature, cohort: Cohort) -> ChainScores:
+    """The chain on every channel that the references and the signature share."""
+    trace = condition(signature)
+    return score_trace(template.hmm, trace, cohort, template.channels & channels_of(trace))
+
+
+def score_trace(
+    claimed: Hmm, trace: Trace, cohort: Cohort, channels: frozenset[Channel]
+) -> ChainScores:
+    scores = cohort.bank(channels).with_first(claimed).scores(paper_functions(trace))
+    return ChainScores(float(scores[0]), float(scores[1:].max()))

@@ -1,0 +1,44 @@
+"""What is kept about a customer: the reference signatures, and what was learnt from them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from paraph.models.conditioning import Trace, condition
+from paraph.models.hmm import Hmm
+from paraph.models.packing import pack, unpack
+from paraph.models.signature import Signature
+from paraph.models.time_functions import Channel, channels_of
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    references: tuple[Signature, ...]
+    hmm: Hmm
+
+    @cached_property
+    def traces(self) -> list[Trace]:
+        return [condition(reference) for reference in self.references]
+
+    @cached_property
+    def channels(self) -> frozenset[Channel]:
+        """The channels that vary in every reference."""
+        return frozenset.intersection(*map(channels_of, self.traces))
+
+
+def encode_template(template: Template) -> bytes:
+    return pack("template", FORMAT, template)
+
+
+def decode_template(data: bytes) -> Template:
+    return unpack("template", FORMAT, data, Template)
+
+
+def encode_signature(signature: Signature) -> bytes:
+    # float32 is too coarse for a clock that has run for days.
+    return pack("signature", FORMAT, replace(signature, t_s=signature.t_s - signature.t_s[:1]))
+
+
+def decode_signature(data: bytes) -> Signature:
+    return unpack("signature", FORMAT, data, Signature)
