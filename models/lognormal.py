@@ -4,15 +4,26 @@ Points and velocities are complex numbers x + iy. The equations are 1 to 5 of Pi
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr
 
-from paraph.models.signature import Complexes, Floats
+from paraph.models.signature import Complexes, Floats, Indices
 
 ROOT_TWO_PI = float(np.sqrt(2 * np.pi))
 _INSTANT_S = 1e-9  # stands in for times before a command, where the density is zero anyway
+_FAR_DEVIATE = 7.0  # the density beyond is cut to zero, as subnormal numbers are slow
+
+
+class Motion(NamedTuple):
+    """Strokes in flight: every array is (strokes, times)."""
+
+    elapsed_s: Floats  # since the command
+    deviate: Floats  # the log of that, standardised by μ and σ
+    density: Floats  # the normal density of the deviate
+    travelled: Floats  # the share of the length
+    velocity_mm_s: Complexes  # the pen's is the sum over the strokes
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,26 +38,35 @@ class Strokes:
     end_rad: Floats  # θe
 
     @classmethod
-    def through(
-        cls, targets_mm: Complexes, turn_rad: Floats, peak_s: Floats, width_s: Floats, skew: Floats
+    def peaking(
+        cls,
+        length_mm: Floats,
+        peak_s: Floats,
+        width_s: Floats,
+        skew: Floats,
+        heading_rad: Floats,
+        turn_rad: Floats,
     ) -> Self:
-        """Strokes that aim from each target at the next, so there is one target more than strokes.
+        """Strokes from what the eye sees, because t0, μ and σ trade off against each other.
 
-        `width_s` is a bump's standard deviation as seen at its peak, and `skew` is σ.
+        `width_s` is a bump's standard deviation as seen at its peak, `skew` is σ, and
+        `heading_rad` is the heading halfway along the arc.
         """
-        chord_mm = np.diff(targets_mm)
         rise_s = width_s / skew
         return cls(
-            length_mm=np.abs(chord_mm) / np.sinc(turn_rad / (2 * np.pi)),
+            length_mm=length_mm,
             command_s=peak_s - rise_s,
             log_delay=np.log(rise_s) + skew**2,
             log_spread=skew,
-            start_rad=np.angle(chord_mm) - turn_rad / 2,
-            end_rad=np.angle(chord_mm) + turn_rad / 2,
+            start_rad=heading_rad - turn_rad / 2,
+            end_rad=heading_rad + turn_rad / 2,
         )
 
     def __len__(self) -> int:
         return len(self.length_mm)
+
+    def __getitem__(self, chosen: Indices) -> Self:
+        return type(self)(*(values[chosen] for values in vars(self).values()))
 
     @property
     def peak_s(self) -> Floats:
@@ -57,25 +77,25 @@ class Strokes:
         spread = self.log_spread
         return self.length_mm * np.exp(spread**2 / 2 - self.log_delay) / (spread * ROOT_TWO_PI)
 
-    def progress(self, t_s: Floats) -> tuple[Floats, Floats]:
-        """The time since each command, and its log as a normal deviate: (strokes, times) each.
+    def time_at(self, deviate: float) -> Floats:
+        """When each stroke is this many standard deviations from halfway."""
+        return self.command_s + np.exp(self.log_delay + deviate * self.log_spread)
 
-        Here and below `t_s` is one row for all strokes, or a row for each.
-        """
+    def motion(self, t_s: Floats) -> Motion:
+        """Each stroke at each time. `t_s` is one row for all strokes, or a row for each."""
         elapsed_s = np.maximum(t_s - self.command_s[:, None], _INSTANT_S)
-        return elapsed_s, (np.log(elapsed_s) - self.log_delay[:, None]) / self.log_spread[:, None]
-
-    def velocities(self, t_s: Floats) -> Complexes:
-        """Each stroke's own velocity in mm/s, (strokes, times). Their sum is the pen's."""
-        elapsed_s, deviate = self.progress(t_s)
-        scale = self.length_mm / (self.log_spread * ROOT_TWO_PI)
-        speed = scale[:, None] * np.exp(-0.5 * deviate**2) / elapsed_s
-        heading = self.start_rad[:, None] + (self.end_rad - self.start_rad)[:, None] * ndtr(deviate)
-        return np.asarray(speed * np.cos(heading) + 1j * (speed * np.sin(heading)))
+        deviate = (np.log(elapsed_s) - self.log_delay[:, None]) / self.log_spread[:, None]
+        deviate = np.maximum(deviate, -_FAR_DEVIATE)
+        travelled = ndtr(deviate)
+        density = np.exp(-0.5 * deviate**2) / ROOT_TWO_PI * (np.abs(deviate) < _FAR_DEVIATE)
+        speed = (self.length_mm / self.log_spread)[:, None] * density / elapsed_s
+        heading = self.start_rad[:, None] + (self.end_rad - self.start_rad)[:, None] * travelled
+        velocity = speed * np.cos(heading) + 1j * (speed * np.sin(heading))
+        return Motion(elapsed_s, deviate, density, travelled, velocity)
 
     def path_mm(self, t_s: Floats) -> Complexes:
         """Where the pen is at each time, from where it started."""
-        travelled = ndtr(self.progress(t_s)[1])
+        travelled = self.motion(t_s).travelled
         half_turn = (self.end_rad - self.start_rad)[:, None] * travelled / 2
         chord_mm = self.length_mm[:, None] * travelled * np.sinc(half_turn / np.pi)
         return np.asarray((chord_mm * np.exp(1j * (self.start_rad[:, None] + half_turn))).sum(0))

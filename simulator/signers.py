@@ -63,9 +63,15 @@ class _Habit:
         )
 
     def strokes(self, outline: Outline) -> Strokes:
-        peak_s = np.cumsum(self.beat_s) - self.beat_s / 2
-        width_s = self.overlap * self.beat_s
-        return Strokes.through(outline.targets_mm, outline.turn_rad, peak_s, width_s, self.skew)
+        chord_mm = np.diff(outline.targets_mm)
+        return Strokes.peaking(
+            length_mm=np.abs(chord_mm) / np.sinc(outline.turn_rad / (2 * np.pi)),
+            peak_s=np.cumsum(self.beat_s) - self.beat_s / 2,
+            width_s=self.overlap * self.beat_s,
+            skew=self.skew,
+            heading_rad=np.angle(chord_mm),
+            turn_rad=outline.turn_rad,
+        )
 
 
 class Signer:
