@@ -54,7 +54,7 @@ class Outline:
 
 
 def invent_outline(rng: np.random.Generator) -> Outline:
-    """Two words with capitals and a flourish, 48 to 70 mm wide and 17 to 27 mm high."""
+    """Two words with capitals and a flourish, 49 to 68 mm wide and 17 to 26 mm high."""
     steps: list[tuple[complex, float, bool]] = []
     cursor = 0.0
     for letters in (rng.integers(0, 3), rng.integers(3, 5)):
@@ -77,6 +77,6 @@ def invent_outline(rng: np.random.Generator) -> Outline:
     turn_rad += rng.normal(0, 0.25, len(steps))
     x, y = targets.real + rng.uniform(-0.05, 0.45) * targets.imag, targets.imag
     y = y + rng.uniform(-0.03, 0.15) * x
-    width_mm, height_mm = rng.uniform(48, 70), rng.uniform(17, 27)
+    width_mm, height_mm = rng.uniform(49, 68), rng.uniform(17, 26)
     targets_mm = x * width_mm / np.ptp(x) + 1j * y * height_mm / np.ptp(y)
     return Outline(targets_mm, turn_rad[1:], airborne[1:])

@@ -51,13 +51,13 @@ class _Habit:
     def varied(self, rng: np.random.Generator) -> Self:
         """The habit as it comes out on one occasion."""
         count = len(self.beat_s)
-        tempo = rng.uniform(-0.08, 0.08) + _drift(rng, count, 0.05) + rng.normal(0, 0.06, count)
+        tempo = rng.uniform(-0.08, 0.08) + _drift(rng, count, 0.06) + rng.normal(0, 0.08, count)
         return replace(
             self,
             beat_s=self.beat_s * np.exp(tempo),
-            overlap=self.overlap * rng.lognormal(0, 0.05, count),
+            overlap=self.overlap * rng.lognormal(0, 0.06, count),
             skew=self.skew * rng.lognormal(0, 0.08, count),
-            pressure=self.pressure * rng.lognormal(0, 0.06) + _drift(rng, count, 0.035),
+            pressure=self.pressure * rng.lognormal(0, 0.06) + _drift(rng, count, 0.04),
             azimuth_deg=self.azimuth_deg + rng.normal(0, 3) + _drift(rng, count, 1.5),
             altitude_deg=self.altitude_deg + rng.normal(0, 1.5) + _drift(rng, count, 0.8),
         )
@@ -95,7 +95,7 @@ class Signer:
     def forge(self, attempt: int) -> Signature:
         """A copy of the shape in another hand: slower, in more strokes, and shakier."""
         rng = np.random.default_rng([self._seed, 2, attempt])
-        outline = _piecemeal(_distorted(self._outline, rng, error=1.6), rng)
+        outline = _piecemeal(_distorted(self._outline, rng, error=1.4), rng)
         habit = _Habit.invent(outline, rng)
         beat_s = habit.beat_s * rng.lognormal(0, 0.25, len(habit.beat_s))
         beat_s *= rng.uniform(1.6, 2.2) * self._habit.beat_s.sum() / beat_s.sum()
@@ -122,14 +122,14 @@ def _distorted(outline: Outline, rng: np.random.Generator, error: float) -> Outl
     """The outline at another size, slant and angle, with every target missed a little."""
     count = len(outline.targets_mm)
     reach_mm = np.abs(np.diff(outline.targets_mm, prepend=outline.targets_mm[1]))
-    miss_mm = _plane_drift(rng, count, 1.0, 1) * (0.15 + 0.025 * reach_mm)
-    targets_mm = outline.targets_mm + error * (miss_mm + _plane_drift(rng, count, 0.35, 7))
+    miss_mm = _plane_drift(rng, count, 1.0, 1) * (0.22 + 0.035 * reach_mm)
+    targets_mm = outline.targets_mm + error * (miss_mm + _plane_drift(rng, count, 0.55, 7))
     width, height, slant, angle_rad = error * rng.uniform(-1, 1, 4) * (0.07, 0.09, 0.07, 0.04)
     x_mm = (1 + width) * targets_mm.real + slant * targets_mm.imag
     return replace(
         outline,
         targets_mm=(x_mm + 1j * (1 + height) * targets_mm.imag) * np.exp(1j * angle_rad),
-        turn_rad=outline.turn_rad + rng.normal(0, 0.1 * error, count - 1),
+        turn_rad=outline.turn_rad + rng.normal(0, 0.15 * error, count - 1),
     )
 
 
