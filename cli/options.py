@@ -1,17 +1,32 @@
 """Options that several commands share. Nothing here loads a numerical library."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from paraph.drivers.formats import Format
+from paraph.models.policy import Engine, Policy
 
 FormatOption = Annotated[
     Format | None,
     typer.Option(
         "--format",
         case_sensitive=False,
-        help="The signature files' format. Without it, the extension decides.",
+        metavar="FORMAT",
+        help=f"Of the files to read: {', '.join(Format)}. Without it, the extension decides.",
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+EngineOption = Annotated[
+    Engine, typer.Option(help="fused weighs all the evidence; hmm is the 2003 paper's chain alone.")
+]
+PolicyOption = Annotated[
+    Policy, typer.Option(help="The threshold: strict lets in fewer forgers and fewer customers.")
+]
+CohortOption = Annotated[
+    Path | None, typer.Option(help="A file from `paraph cohort`, in place of the shipped one.")
+]
+CalibrationOption = Annotated[
+    Path | None, typer.Option(help="A file from `paraph calibrate`, in place of the shipped one.")
+]

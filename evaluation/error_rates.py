@@ -37,8 +37,11 @@ def error_curve(genuine: ArrayLike, impostor: ArrayLike) -> tuple[Floats, Floats
 def equal_error_rate(genuine: ArrayLike, impostor: ArrayLike) -> float:
     """Where the two rates cross, interpolated between the thresholds on either side.
 
-    If unscored genuine trials keep them from crossing, it is the share of those.
+    If unscored genuine trials keep them from crossing, it is the share of those. Without trials
+    of both kinds it is NaN.
     """
+    if not np.size(genuine) or not np.size(impostor):
+        return np.nan
     false_accepts, false_rejects = error_curve(genuine, impostor)
     return float(np.interp(0.0, false_rejects - false_accepts, false_rejects))
 
@@ -49,7 +52,7 @@ def with_interval(rate_of: Callable[[Indices], float], writers: int) -> Rate:
     Writers are drawn rather than trials, because one writer's errors come together.
     """
     draws = np.random.default_rng(0).integers(writers, size=(RESAMPLES, writers))
-    low, high = np.percentile([rate_of(draw) for draw in draws], [2.5, 97.5])
+    low, high = np.nanpercentile([rate_of(draw) for draw in draws], [2.5, 97.5])
     return Rate(rate_of(np.arange(writers)), float(low), float(high))
 
 
@@ -68,12 +71,13 @@ def one_threshold_eer(genuine: Sequence[Floats], impostor: Sequence[Floats]) -> 
 def per_writer_eer(genuine: Sequence[Floats], impostor: Sequence[Floats]) -> Rate:
     """The mean of each writer's own EER: a bound, since nobody knows those thresholds ahead."""
     rates = np.array([equal_error_rate(*own) for own in zip(genuine, impostor, strict=True)])
+    rates = rates[~np.isnan(rates)]
     return with_interval(lambda writers: float(rates[writers].mean()), len(rates))
 
 
 def share(errors: Sequence[int], trials: Sequence[int]) -> Rate:
     """Errors over trials, from each writer's counts."""
-    counts = np.array([errors, trials])
+    counts = np.array([errors, trials])[:, np.array(trials) > 0]
     return with_interval(
-        lambda writers: float(np.divide(*counts[:, writers].sum(axis=1))), len(trials)
+        lambda writers: float(np.divide(*counts[:, writers].sum(axis=1))), counts.shape[1]
     )

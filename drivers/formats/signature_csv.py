@@ -96,7 +96,7 @@ def _numbers(table: Table, name: str, decimal_mark: str) -> Floats:
         raise InputError("bad_units", f"{name} cannot be given in {unit!r}; use {known}")
     if name == "down":
         cells = [TRUTH.get(cell.lower(), cell) for cell in cells]
-    values = np.array([_number(cell, decimal_mark) for cell in cells]) * UNITS[name][unit]
+    values: Floats = np.array([_number(cell, decimal_mark) for cell in cells]) * UNITS[name][unit]
     least, most = RANGES.get(name, (-MAX_VALUE, MAX_VALUE))
     fits = np.isin(values, (0, 1)) if name == "down" else (values >= least) & (values <= most)
     if not fits.all():

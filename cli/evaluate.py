@@ -1,0 +1,78 @@
+"""`paraph evaluate`: error rates on a corpus."""
+
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from paraph.cli.options import CalibrationOption, JsonOption, PolicyOption
+from paraph.drivers.formats.disk import naming, write_private
+from paraph.evaluation.protocols import Protocol
+from paraph.models.errors import InputError, ParaphError
+from paraph.models.policy import Engine, Policy
+
+
+def command(
+    manifest: Annotated[Path, typer.Argument(help="A CSV that lists the corpus's files.")],
+    engine: Annotated[
+        Engine | None,
+        typer.Option(show_default="fused; hmm under ortega2003 with an uncalibrated cohort"),
+    ] = None,
+    protocol: Annotated[
+        Protocol, typer.Option(help="Which signatures enrol, and which are tried.")
+    ] = Protocol.FIELD,
+    cohort: Annotated[
+        str | None,
+        typer.Option(help="A file from `paraph cohort`, a manifest, `skilled` or `none`."),
+    ] = None,
+    calibration: CalibrationOption = None,
+    policy: PolicyOption = Policy.STANDARD,
+    scores: Annotated[Path | None, typer.Option(help="Write every trial to this CSV.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Write the figures and a DET plot into this folder.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure error rates on the signatures that a manifest lists."""
+    # A slip in an output's name should show now, not after minutes of scoring.
+    if report:
+        _prepare_report(report)
+    if scores:
+        _check_scores(scores, inputs=[manifest, cohort, calibration])
+
+    from rich.console import Console
+
+    from paraph.evaluation import report as reporting
+    from paraph.evaluation.experiment import evaluate
+
+    evaluation = evaluate(manifest, protocol, engine, cohort, calibration, policy)
+    if as_json:
+        print(reporting.as_json(evaluation))
+    else:
+        console = Console()
+        console.width = max(console.width, 80) if console.is_terminal else 200
+        console.print(reporting.as_tables(evaluation))
+    if scores:
+        with naming(scores):
+            write_private(scores, reporting.scores_csv(evaluation.outcomes))
+    if report:
+        with naming(report):
+            reporting.write_report(report, evaluation)
+
+
+def _prepare_report(folder: Path) -> None:
+    if not find_spec("matplotlib"):
+        raise ParaphError("missing_extra", "--report needs matplotlib: pip install 'paraph[plot]'")
+    with naming(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+
+
+def _check_scores(path: Path, inputs: list[Path | str | None]) -> None:
+    with naming(path):
+        if path.is_dir() or path.resolve() in [Path(name).resolve() for name in inputs if name]:
+            raise InputError("file_exists", "it is a folder or an input; name another file")
+        if not path.exists():
+            tempfile.TemporaryFile(dir=path.parent).close()

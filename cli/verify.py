@@ -1,0 +1,79 @@
+"""`paraph verify`: signature files against a template."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from paraph.cli.options import (
+    CalibrationOption,
+    CohortOption,
+    EngineOption,
+    FormatOption,
+    JsonOption,
+    PolicyOption,
+)
+from paraph.drivers.formats import read_signature
+from paraph.drivers.formats.disk import naming
+from paraph.models.errors import InputError
+from paraph.models.policy import Engine, Policy
+
+if TYPE_CHECKING:
+    from paraph.models.verifier import Verdict
+
+
+def command(
+    files: Annotated[list[str], typer.Argument(help="The signatures to verify.")],
+    template: Annotated[Path, typer.Option(help="A file from `paraph enrol`.")],
+    engine: EngineOption = Engine.FUSED,
+    policy: PolicyOption = Policy.STANDARD,
+    cohort: CohortOption = None,
+    calibration: CalibrationOption = None,
+    format: FormatOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Verify signature files against a template. Exits with 2 if any got no decision."""
+    from paraph.drivers.formats.model_files import read_calibration, read_cohort, read_template
+    from paraph.models.verifier import Verifier
+
+    claimed = read_template(template)
+    verifier = Verifier(engine, read_cohort(cohort), read_calibration(calibration))
+    all_decided = True
+    for path in files:
+        try:
+            signature = read_signature(path, format)
+            with naming(path):
+                verdict = verifier.verify(claimed, signature, policy)
+        except InputError as error:
+            all_decided = False
+            _print_fault(path, error, as_json)
+        else:
+            _print_verdict(path, verdict, as_json)
+    if not all_decided:
+        raise typer.Exit(2)
+
+
+def _print_verdict(path: str, verdict: "Verdict", as_json: bool) -> None:
+    outcome = "accepted" if verdict.accepted else "rejected"
+    if as_json:
+        fields = ("score", "threshold", "reason", "differed_most", "scores")
+        details = {name: getattr(verdict, name) for name in fields}
+        line = json.dumps({"path": path, "outcome": outcome, **details})
+    else:
+        why = {"mismatch": f"; {verdict.differed_most} differed most", "replay": "; a replay"}
+        line = (
+            f"{path}: {outcome} (score {verdict.score:.2f}, threshold {verdict.threshold:.2f}"
+            f"{why.get(verdict.reason or '', '')})"
+        )
+    print(line, flush=True)
+
+
+def _print_fault(path: str, error: InputError, as_json: bool) -> None:
+    print(f"paraph: {error}", file=sys.stderr)
+    fields = {"score": None, "threshold": None, "reason": error.code, "message": error.message}
+    if as_json:
+        print(json.dumps({"path": path, "outcome": "no_decision", **fields}), flush=True)
+    else:
+        print(f"{path}: no decision ({error.code})", flush=True)

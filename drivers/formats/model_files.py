@@ -1,0 +1,56 @@
+"""Templates, cohorts and calibrations on disk."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import TypeVar
+
+from paraph.drivers.formats.disk import naming, read_bounded, write_private
+from paraph.models.calibration import Calibration, decode_calibration, default_calibration
+from paraph.models.cohort import Cohort, decode_cohort, default_cohort, encode_cohort
+from paraph.models.errors import InputError
+from paraph.models.template import Template, decode_template, encode_template
+
+MAX_BYTES = 32 * 2**20
+
+Value = TypeVar("Value")
+
+
+def read_template(path: str | PathLike[str]) -> Template:
+    return _read(path, decode_template)
+
+
+def read_cohort(path: str | PathLike[str] | None) -> Cohort:
+    """Without a path, the shipped cohort."""
+    return default_cohort() if path is None else _read(path, decode_cohort)
+
+
+def read_calibration(path: str | PathLike[str] | None) -> Calibration:
+    """Without a path, the shipped calibration."""
+    return default_calibration() if path is None else _read(path, decode_calibration)
+
+
+def write_template(path: str | PathLike[str], template: Template) -> None:
+    _write(Path(path), encode_template(template), decode_template)
+
+
+def write_cohort(path: str | PathLike[str], cohort: Cohort) -> None:
+    _write(Path(path), encode_cohort(cohort), decode_cohort)
+
+
+def _read(path: str | PathLike[str], decode: Callable[[bytes], Value]) -> Value:
+    with naming(path):
+        return decode(read_bounded(Path(path), MAX_BYTES))
+
+
+def _write(path: Path, data: bytes, decode: Callable[[bytes], object]) -> None:
+    """Replace only a file of the same kind: `--template *.csv` must not cost a signature."""
+    with naming(path):
+        if path.is_file() and path.stat().st_size:
+            try:
+                decode(read_bounded(path, MAX_BYTES))
+            except InputError as error:
+                raise InputError(
+                    "file_exists", f"not replaced ({error}); name another file, or remove it"
+                ) from error
+        write_private(path, data)

@@ -1,0 +1,53 @@
+"""Choosing the signers of a cohort: real ones from manifests, or synthetic ones."""
+
+from collections.abc import Iterable, Sequence
+
+from paraph.drivers.formats.disk import naming
+from paraph.evaluation.manifest import Entry, Writer
+from paraph.evaluation.parallel import with_progress
+from paraph.models.cohort import Cohort
+from paraph.models.conditioning import condition
+from paraph.models.enrolment import train_cohort
+from paraph.models.errors import InputError
+from paraph.models.policy import DEFAULT_REFERENCES
+from paraph.models.signature import Signature
+from paraph.simulator.signers import Signer
+
+SYNTHETIC_SIGNERS = 50  # the paper's cohort is this large
+MAX_SIGNERS = 1000  # each one is scored in every decision
+FIRST_SEED = 10_000  # far from the signers of the demo and the tests
+
+
+def synthetic_cohort(signers: int = SYNTHETIC_SIGNERS, seed: int = 0) -> Cohort:
+    """With the defaults, the shipped cohort."""
+    first = FIRST_SEED + seed * MAX_SIGNERS
+    people = map(Signer, range(first, first + signers))
+    signatures = ([person.sign(n) for n in range(DEFAULT_REFERENCES)] for person in people)
+    return _train("synthetic", signatures, signers)
+
+
+def casual_cohort(writers: Sequence[Writer]) -> Cohort:
+    """One model a writer, from the signatures that would enrol them."""
+    chosen = [writer.genuine[:DEFAULT_REFERENCES] for writer in writers if writer.genuine]
+    return _train("casual", map(read_for_training, chosen), len(chosen))
+
+
+def skilled_cohort(forgers: Iterable[Sequence[Entry]]) -> Cohort:
+    """One model for each forger of one writer."""
+    return train_cohort("skilled", map(read_for_training, forgers))
+
+
+def read_for_training(entries: Iterable[Entry]) -> list[Signature]:
+    """The signatures, or an error that names the file that cannot be learnt."""
+    signatures = []
+    for entry in entries:
+        signatures.append(entry.read())
+        with naming(entry.path):
+            condition(signatures[-1])
+    return signatures
+
+
+def _train(name: str, signers: Iterable[Sequence[Signature]], count: int) -> Cohort:
+    if count > MAX_SIGNERS:
+        raise InputError("too_large", f"a cohort has at most {MAX_SIGNERS} signers, not {count}")
+    return train_cohort(name, with_progress(signers, count, "Training the cohort"))

@@ -1,0 +1,70 @@
+"""Long work on every core, with its progress on standard error."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+from paraph.models.errors import ParaphError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_job: Callable[[int], Any]  # set in each worker
+
+
+def map_in_parallel(
+    function: Callable[[Item], Result], items: Sequence[Item], description: str
+) -> list[Result]:
+    """The results in the items' order. Workers are forked, so `function` may be a closure."""
+    pool = ProcessPoolExecutor(
+        max(1, min(len(items), len(os.sched_getaffinity(0)))),
+        multiprocessing.get_context("fork"),
+        initializer=_start_worker,
+        initargs=(lambda index: function(items[index]),),
+    )
+    try:
+        # `map` forks at once, before the progress bar has a thread.
+        results = pool.map(_run_job, range(len(items)))
+        return list(with_progress(results, len(items), description))
+    except BrokenProcessPool as error:
+        raise ParaphError("worker_died", "a worker was killed, perhaps for memory") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def with_progress(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+    """A bar on a terminal; in a log, a line for each fifth of the way."""
+    if sys.stderr.isatty():
+        yield from track(items, description, total, console=Console(stderr=True), transient=True)
+        return
+    for done, item in enumerate(items, 1):
+        yield item
+        if 5 * done // total > 5 * (done - 1) // total:
+            print(f"{description}: {done}/{total}", file=sys.stderr)
+
+
+def _start_worker(job: Callable[[int], Any]) -> None:
+    global _job
+    _job = job
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """The pool's workers would otherwise wait for ever after their parent is killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run_job(index: int) -> Any:
+    return _job(index)
