@@ -1,0 +1,46 @@
+"""`paraph plot`: signatures, their strokes and their stability as a picture."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from paraph.cli.options import FormatOption
+from paraph.cli.outputs import require_matplotlib
+from paraph.drivers.formats.disk import naming, write_private
+from paraph.models.errors import InputError
+
+MAX_FILES = 30
+PICTURE_FORMATS = ("png", "svg", "pdf")
+
+
+def command(
+    files: Annotated[list[str], typer.Argument(help="Signatures of one person, one row each.")],
+    against: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="Compare with this file, not with each other. Repeatable."
+        ),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "--out", "-o", help="A .png, .svg or .pdf file to write.")
+    ] = Path("paraph-plot.png"),
+    format: FormatOption = None,
+) -> None:
+    """Draw the ink by local stability, the speed with its lognormals, and the time functions."""
+    picture_format = output.suffix.lower().removeprefix(".")
+    if picture_format not in PICTURE_FORMATS:
+        raise InputError("unknown_format", f"{output}: name a .png, .svg or .pdf file")
+    if len(files) > MAX_FILES:
+        raise InputError("too_large", f"one picture holds at most {MAX_FILES} signatures")
+    require_matplotlib()
+
+    from paraph.evaluation.signature_plot import draw_signatures
+    from paraph.evaluation.stability_files import compare_files, extract_file
+
+    references = [extract_file(path, format) for path in against or []]
+    drawn = [extract_file(path, format) for path in files]
+    picture = draw_signatures(drawn, list(compare_files(drawn, references)), picture_format)
+    with naming(output):
+        write_private(output, picture)  # it shows the signature, and how to perform it
+    print(f"Wrote {output}")

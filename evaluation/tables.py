@@ -1,0 +1,11 @@
+"""The look of every table of figures in a terminal."""
+
+from rich import box
+from rich.table import Table
+
+
+def figures_table(corner: str, *headings: str) -> Table:
+    table = Table(corner, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in headings:
+        table.add_column(heading, justify="right")
+    return table
