@@ -1,0 +1,51 @@
+"""The daemon's configuration. Loads no numerical library."""
+
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from paraph.daemon.wire.client import MqttSettings
+from paraph.daemon.wire.keys import PublicKey
+from paraph.daemon.wire.requests import ReferenceCount
+from paraph.daemon.wire.settings_file import read_settings
+from paraph.daemon.wire.topics import Name, Topics
+from paraph.drivers.settings import PadSettings
+from paraph.models.policy import DEFAULT_REFERENCES, Engine, Policy
+
+
+class VerifierSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    engine: Engine = Engine.FUSED
+    policy: Policy = Policy.STANDARD
+    shadow: bool = False
+    cohort: Path | None = None
+    calibration: Path | None = None
+    references: ReferenceCount = DEFAULT_REFERENCES
+
+
+class Retention(Struct, frozen=True, forbid_unknown_fields=True):
+    answers_hours: Annotated[float, Meta(ge=1, le=24 * 365)] = 24
+    max_answers: Annotated[int, Meta(ge=100, le=10**9)] = 50_000
+    events_days: Annotated[float, Meta(gt=0, le=36_500)] = 90
+    max_events: Annotated[int, Meta(ge=100, le=10**9)] = 200_000
+    signatures_days: Annotated[float, Meta(ge=0, le=36_500)] = 0
+
+
+class Config(Struct, frozen=True, forbid_unknown_fields=True):
+    site: Name
+    device: Name
+    state_dir: Path = Path("/var/lib/paraph")
+    metrics_interval_s: Annotated[float, Meta(ge=1, le=3600)] = 10
+    mqtt: MqttSettings = MqttSettings()
+    pad: PadSettings = PadSettings()
+    verifier: VerifierSettings = VerifierSettings()
+    retention: Retention = Retention()
+    peers: dict[Name, PublicKey] = {}
+
+    @property
+    def topics(self) -> Topics:
+        return Topics(self.site, self.device)
+
+
+def load_config(path: Path) -> Config:
+    return read_settings(path, Config)

@@ -1,0 +1,1 @@
+"""What travels over MQTT, and how: shared by the daemon and its clients. Loads no numpy."""

@@ -1,0 +1,249 @@
+"""The MQTT client: paho on its own thread, with its silent failures made into events.
+
+Callbacks only post, because an exception in one ends paho's thread without a sign. The owner
+should still treat a client that is no longer `alive` as fatal.
+"""
+
+import socket
+import ssl
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+from paho.mqtt import client as paho
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from paraph.models.errors import InputError
+
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
+MAX_PACKET_BYTES = 16 << 20  # an MQTT 5 broker withholds anything larger
+MAX_QUEUED = 5000  # paho's own queue has no limit
+MAX_RECONNECT_DELAY_S = 2
+
+
+class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    host: Annotated[str, Meta(min_length=1, max_length=253)] = "127.0.0.1"
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    version: Literal["5", "3.1.1", 5] = "5"
+    keepalive_s: Annotated[int, Meta(ge=2, le=3600)] = 15
+    username: str | None = None
+    password: str | None = None
+    password_file: Path | None = None
+    tls: bool | None = None
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.tls is False and self._needs_tls:
+            raise ValueError("`tls` cannot be false with a certificate or a host beyond loopback")
+        if self.password and self.password_file:
+            raise ValueError("give `password` or `password_file`, not both")
+        if (self.password or self.password_file) and not self.username:
+            raise ValueError("a password needs a `username`")
+        if self.key_file and not self.cert_file:
+            raise ValueError("`key_file` needs a `cert_file`")
+        try:
+            self.host.encode("idna")
+        except UnicodeError:
+            raise ValueError("`host` is not a host name") from None
+
+    @property
+    def _needs_tls(self) -> bool:
+        return bool(self.host not in LOOPBACK or self.ca_file or self.cert_file)
+
+    @property
+    def uses_tls(self) -> bool:
+        return self.tls or self._needs_tls
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.host, self.port or (8883 if self.uses_tls else 1883)
+
+
+@dataclass(frozen=True)
+class Connected:
+    """Connected and subscribed. Retained topics must be published again now."""
+
+
+@dataclass(frozen=True)
+class Disconnected:
+    """The link is down, or an attempt failed. The client keeps trying."""
+
+    cause: str
+
+
+@dataclass(frozen=True)
+class Message:
+    topic: str
+    payload: bytes
+    retained: bool = False
+    correlation: bytes | None = None
+    mid: int = 0  # for `acknowledge`
+
+
+@dataclass(frozen=True)
+class Delivered:
+    """The broker answered a publication. That does not mean that it stored it."""
+
+    mid: int
+    denied: bool  # only MQTT 5 can tell
+
+
+ClientEvent = Connected | Disconnected | Message | Delivered
+
+
+class Client:
+    """Everything is QoS 1. `post` is called on the network thread and must not block for long.
+
+    With `session_expiry_s` the broker queues messages while the client is away, and each must be
+    passed to `acknowledge`. Without it every connection starts clean.
+    """
+
+    def __init__(
+        self,
+        settings: MqttSettings,
+        client_id: str,
+        subscriptions: Sequence[str],
+        post: Callable[[ClientEvent], object],
+        *,
+        will: Message | None = None,
+        send_retained: bool = False,
+        session_expiry_s: int = 0,
+    ) -> None:
+        self._settings, self._subscriptions, self._post = settings, subscriptions, post
+        self._send_retained, self._session_expiry_s = send_retained, session_expiry_s
+        self._v5 = settings.version != "3.1.1"
+        self._thread: threading.Thread | None = None
+        self._refusal = ""
+        self._paho = paho.Client(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            clean_session=None if self._v5 else not session_expiry_s,
+            protocol=paho.MQTTv5 if self._v5 else paho.MQTTv311,
+            manual_ack=bool(session_expiry_s),
+        )
+        self._paho.max_queued_messages_set(MAX_QUEUED)
+        self._paho.reconnect_delay_set(1, MAX_RECONNECT_DELAY_S)
+        if will:
+            self._paho.will_set(will.topic, will.payload, qos=1, retain=will.retained)
+        self._secure()
+        self._paho.on_socket_open = self._on_socket_open
+        self._paho.on_connect = self._on_connect
+        self._paho.on_connect_fail = self._on_connect_fail
+        self._paho.on_subscribe = self._on_subscribe
+        self._paho.on_disconnect = self._on_disconnect
+        self._paho.on_message = self._on_message
+        self._paho.on_publish = self._on_publish
+
+    def start(self) -> None:
+        """Returns at once, whether or not the broker is there."""
+        options: dict[str, Any] = {}
+        if self._v5:
+            properties = _properties(
+                PacketTypes.CONNECT,
+                MaximumPacketSize=MAX_PACKET_BYTES,
+                SessionExpiryInterval=self._session_expiry_s,
+            )
+            options = {"clean_start": not self._session_expiry_s, "properties": properties}
+        self._paho.connect_async(*self._settings.address, self._settings.keepalive_s, **options)
+        self._paho.loop_start()
+        self._thread = self._paho._thread  # paho has no public way to ask whether it runs
+
+    def stop(self, farewell: Message | None = None) -> None:
+        """Disconnects, which withdraws the will, after a last message."""
+        if farewell and self._paho.is_connected():
+            sent = self._paho.publish(farewell.topic, farewell.payload, 1, farewell.retained)
+            with suppress(RuntimeError, ValueError):  # the link went down, or its queue is full
+                sent.wait_for_publish(timeout=2)
+        self._paho.disconnect()
+        if self._thread:
+            self._thread.join(timeout=1)
+
+    @property
+    def alive(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
+    def publish(self, message: Message) -> int | None:
+        """Queues it, also while offline. Gives the `mid` of its `Delivered`, or None if full."""
+        properties = None
+        if self._v5 and message.correlation is not None:
+            properties = _properties(PacketTypes.PUBLISH, CorrelationData=message.correlation)
+        sent = self._paho.publish(message.topic, message.payload, 1, message.retained, properties)
+        return None if sent.rc == paho.MQTT_ERR_QUEUE_SIZE else sent.mid
+
+    def acknowledge(self, message: Message) -> None:
+        self._paho.ack(message.mid, 1)
+
+    def _secure(self) -> None:
+        settings, password = self._settings, self._settings.password
+        reading = "password_file"
+        try:
+            if settings.password_file:
+                password = settings.password_file.read_text("utf-8-sig").rstrip("\r\n")
+            if settings.uses_tls:
+                reading = "ca_file"
+                context = ssl.create_default_context(cafile=settings.ca_file)
+                if settings.cert_file:
+                    reading = "cert_file or key_file"
+                    context.load_cert_chain(settings.cert_file, settings.key_file, password="")
+                self._paho.tls_set_context(context)
+        except (OSError, UnicodeDecodeError) as error:
+            raise InputError("bad_config", f"cannot use the MQTT {reading}: {error}") from None
+        if settings.username:
+            self._paho.username_pw_set(settings.username, password)
+
+    def _on_socket_open(self, _: paho.Client, __: None, link: Any) -> None:
+        # Nagle's algorithm would add some 40 ms to each answer.
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def _on_connect(self, _: paho.Client, __: None, ___: Any, code: ReasonCode, *____: Any) -> None:
+        if code.is_failure:
+            self._refusal = f"the broker refused the connection: {code}"
+        elif not self._subscriptions:
+            self._post(Connected())
+        elif self._v5:
+            handling = 0 if self._send_retained else 2  # on subscribing: send them, or do not
+            options = SubscribeOptions(1, retainAsPublished=True, retainHandling=handling)
+            self._paho.subscribe([(topic, options) for topic in self._subscriptions])
+        else:
+            self._paho.subscribe([(topic, 1) for topic in self._subscriptions])
+
+    def _on_subscribe(
+        self, _: Any, __: None, ___: int, codes: list[ReasonCode], *____: Any
+    ) -> None:
+        if any(code.is_failure for code in codes):
+            self._post(Disconnected("the broker refused a subscription: check its ACL"))
+        else:
+            self._post(Connected())
+
+    def _on_connect_fail(self, *_: Any) -> None:
+        # paho calls this from its `except` block and passes the error in no other way.
+        self._post(Disconnected(str(sys.exception())))
+
+    def _on_disconnect(self, _: Any, __: None, ___: Any, code: ReasonCode, *____: Any) -> None:
+        self._post(Disconnected(self._refusal or f"the connection ended: {code}"))
+        self._refusal = ""
+
+    def _on_publish(self, _: Any, __: None, mid: int, code: ReasonCode, ___: Any) -> None:
+        self._post(Delivered(mid, code.is_failure))
+
+    def _on_message(self, _: paho.Client, __: None, got: paho.MQTTMessage) -> None:
+        correlation = getattr(got.properties, "CorrelationData", None)
+        self._post(Message(got.topic, bytes(got.payload), bool(got.retain), correlation, got.mid))
+
+
+def _properties(packet: int, **values: object) -> Properties:
+    properties = Properties(packet)  # type: ignore[no-untyped-call]
+    for name, value in values.items():
+        setattr(properties, name, value)
+    return properties

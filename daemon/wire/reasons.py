@@ -1,0 +1,77 @@
+"""Why a request did not succeed, and what the till should do next."""
+
+from enum import StrEnum
+from typing import Self
+
+
+class Next(StrEnum):
+    RETRY = "retry"  # asking again may work
+    FALLBACK = "fallback"  # the box cannot tell: identify the customer another way
+    REFER = "refer"  # a person must look at this; it is not a fault to work around
+
+
+RETRY, FALLBACK, REFER = Next
+
+
+class Reason(StrEnum):
+    """A stable code, with its advice and a message that names the remedy."""
+
+    next: Next
+    message: str
+
+    def __new__(cls, code: str, advice: Next, message: str) -> Self:
+        reason = str.__new__(cls, code)
+        reason._value_, reason.next, reason.message = code, advice, message
+        return reason
+
+    @classmethod
+    def from_code(cls, code: str) -> "Reason":
+        """The reason for an error's code. One that tills were never told of is `internal`."""
+        return next((reason for reason in cls if reason == code), cls.INTERNAL)
+
+    # Rejections.
+    MISMATCH = "mismatch", RETRY, "The signature does not match. Ask the customer to sign again."
+    REPLAY = "replay", REFER, "The signature is a copy of an earlier one. Call a supervisor."
+
+    # The customer.
+    NOT_ENROLLED = "not_enrolled", FALLBACK, "The customer is not enrolled. Enrol them first."
+    ALREADY_ENROLLED = "already_enrolled", REFER, "The customer is enrolled. An admin can replace."
+    LOCKED = "locked", REFER, "Too many rejections in a row. An admin must unlock the customer."
+
+    # The signing.
+    TIMEOUT = "timeout", RETRY, "No signature was finished in time. Ask again."
+    CANCELLED = "cancelled", RETRY, "The request was cancelled. Send a new one to go on."
+    TOO_LITTLE_INK = "too_little_ink", RETRY, "Too little was written. Ask for the full signature."
+    TOO_LONG = "too_long", RETRY, "The signature took over 40 s. Ask for the usual signature."
+    TOO_SIMPLE = "too_simple", RETRY, "This is too simple to verify. Ask for the full signature."
+    OUTLIER = "outlier", RETRY, "A signature is unlike the others. Ask for the usual signature."
+    SAMPLES_LOST = "samples_lost", RETRY, "The pad lost samples. Sign again; check its cable."
+
+    # The box.
+    PAD_UNAVAILABLE = "pad_unavailable", FALLBACK, "No pad is ready. The status says why."
+    PAD_FLOODING = "pad_flooding", FALLBACK, "The pad sends more than a pen could. Replug it."
+    PAD_LOST = "pad_lost", FALLBACK, "The pad went away during the request. Check its cable."
+    NO_CALIBRATION = "no_calibration", FALLBACK, "No calibration fits. Run `paraph calibrate`."
+    SHADOW = "shadow", FALLBACK, "Shadow mode: the verdict was only recorded. Use another check."
+    INTERRUPTED = "interrupted", RETRY, "The box was cut off in mid-request. Send a new one."
+    INTERNAL = "internal", FALLBACK, "The daemon failed. Its log names the cause."
+
+    # Moving templates between boxes.
+    UNKNOWN_PEER = "unknown_peer", REFER, "The peer's key is not pinned. Add it under [peers]."
+    BAD_BUNDLE = "bad_bundle", REFER, "The bundle is not for this box and customer. Export anew."
+    NOT_CONFIRMABLE = (
+        "not_confirmable",
+        REFER,
+        "A verified signature can be confirmed once, within ten minutes, and never a replay.",
+    )
+
+    # Refusals before admission. They are not stored, so the same request may be sent again.
+    BUSY = "busy", RETRY, "Another request is running. Wait for its answer, or cancel it."
+    INVALID = "invalid", REFER, "The request is malformed. Compare it with the MQTT reference."
+    TOO_LARGE = "too_large", REFER, "The request is too large. Send only the documented fields."
+    EXPIRED = "expired", RETRY, "The request came after its expires_at. Check both clocks."
+    CONFLICT = "conflict", REFER, "This request_id was used for other content. Use a fresh UUID."
+    PENDING = "pending", RETRY, "The target is still running. Wait for its answer."
+    UNKNOWN_REQUEST = "unknown_request", RETRY, "No such request is known. Check the target."
+    STORE_UNAVAILABLE = "store_unavailable", FALLBACK, "The store is failing. Check the disk."
+    STORE_DAMAGED = "store_damaged", FALLBACK, "The store is damaged. Restore it from a backup."

@@ -1,0 +1,51 @@
+"""Reads a TOML file into a struct, naming whatever is wrong with it."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from paraph.daemon.wire.keys import PublicKey
+from paraph.models.errors import InputError
+
+MAX_FILE_BYTES = 1 << 20
+
+Settings = TypeVar("Settings")
+
+
+def credential(name: str | Path) -> Path | None:
+    """The systemd credential of this name, if the service was given one."""
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    return Path(folder, name) if folder and Path(folder, name).is_file() else None
+
+
+def read_settings(path: Path, kind: type[Settings]) -> Settings:
+    """A relative path in the file names a systemd credential, or else a file beside it."""
+
+    def convert(wanted: type, value: Any) -> Any:
+        if not isinstance(value, str) or not value or "\0" in value:
+            raise ValueError("Expected a text that is not empty")
+        if wanted is Path:
+            return credential(value) or path.absolute().parent / Path(value).expanduser()
+        try:
+            return PublicKey.parse(value)
+        except InputError as error:
+            raise ValueError(error.message) from None
+
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise ValueError(f"the file is over the limit of {MAX_FILE_BYTES} bytes")
+        return msgspec.toml.decode(content.decode("utf-8-sig"), type=kind, dec_hook=convert)
+    except OSError as error:
+        raise InputError("bad_config", f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError("bad_config", f"{path} is not UTF-8: save it as that") from None
+    except (ValueError, RecursionError) as error:
+        cause = str(error).replace("Object contains unknown field", "unknown key")
+        cause = cause.replace("Object missing required field", "missing key").replace("`$.", "`")
+        cause = re.sub(r"`str` matching regex '.*'", "letters, digits and . _ -", cause)
+        raise InputError("bad_config", f"{path}: {cause}") from None

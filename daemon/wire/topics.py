@@ -1,0 +1,43 @@
+"""Where a device's messages lie. A topic never holds a customer's id."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+ROOT = "paraph/v1"
+
+# The look-ahead is there because `$` alone also matches before a final newline.
+Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$(?!\n)", max_length=64)]
+
+
+@dataclass(frozen=True)
+class Topics:
+    """Any part may be the wildcard `+`, which makes the topic a filter."""
+
+    site: str
+    device: str
+
+    def of(self, suffix: str) -> str:
+        return f"{ROOT}/{self.site}/{self.device}/{suffix}"
+
+    @property
+    def status(self) -> str:
+        return self.of("status")
+
+    @property
+    def metrics(self) -> str:
+        return self.of("metrics")
+
+    @property
+    def progress(self) -> str:
+        return self.of("progress")
+
+    def request(self, op: str) -> str:
+        return self.of(f"request/{op}")
+
+    def response(self, op: str) -> str:
+        return self.of(f"response/{op}")
+
+    def event(self, kind: str) -> str:
+        return self.of(f"event/{kind}")
