@@ -82,7 +82,7 @@ def _decompose(t_s: Floats, velocity: Complexes) -> Floats:
     residual = velocity
     for lowest, steps in _ROUNDS:
         estimates = _estimate_strokes(t_s, residual, lowest)[: most - len(unknowns)]
-        unknowns, residual = refine(np.vstack([unknowns, estimates]), t_s, velocity, steps)
+        unknowns, residual, _ = refine(np.vstack([unknowns, estimates]), t_s, velocity, steps)
         peak = as_strokes(unknowns).peak_mm_s
         unknowns = unknowns[peak >= min(_FAINTEST_PEAK, peak.max())]
         if not len(estimates) or _snr_db(velocity, residual) >= ENOUGH_SNR_DB:

@@ -26,6 +26,9 @@ _MOST = np.array([np.inf, np.inf, np.log(MAX_WIDTH_S), 0.4, np.inf, 2 * np.pi])
 _OVERHANG_S = 0.03  # the pen may land or leave in mid-stroke, so a peak may lie just outside
 # How far each unknown may move in one step before the linearisation is worthless.
 _STRIDE = np.array([0.6, 0.025, 0.4, 0.15, 0.6, 1.5])
+# Long strokes that cancel each other can fit as well as the true ones. A small price on length
+# settles that: the whole path costs as much as an error 30 dB below the signal.
+_LENGTH_PRICE = 0.001
 _TILE_SAMPLES = 12
 # How much of each stroke is evaluated, in standard deviations: all but 0.1 % while fitting.
 _FIT_DEVIATES = 3.3
@@ -35,6 +38,7 @@ _EXACT_DEVIATES = 6.0
 class Fit(NamedTuple):
     unknowns: Floats
     residual: Complexes  # the velocity that the strokes leave unexplained
+    cost: float  # its energy, plus the price of the strokes' length
 
 
 def as_strokes(unknowns: Floats) -> Strokes:
@@ -54,19 +58,26 @@ def energy(velocity: Complexes) -> float:
 
 
 def refine(unknowns: Floats, t_s: Floats, velocity: Complexes, steps: int) -> Fit:
-    """Take so many trial steps, keeping those that lower the squared error."""
+    """Take so many trial steps, keeping those that lower the cost."""
     least, most = _LEAST.copy(), _MOST.copy()
     least[PEAK], most[PEAK] = t_s[0] - _OVERHANG_S, t_s[-1] + _OVERHANG_S
+    price = _LENGTH_PRICE * energy(velocity) / np.trapezoid(np.abs(velocity), t_s)
 
     def tried(unknowns: Floats) -> tuple[Fit, _Tiling]:
         unknowns = np.clip(unknowns[np.argsort(unknowns[:, PEAK], kind="stable")], least, most)
         tiling = _Tiling.of(as_strokes(unknowns), t_s, _FIT_DEVIATES)
-        return Fit(unknowns, velocity - tiling.velocity()), tiling
+        residual = velocity - tiling.velocity()
+        cost = energy(residual) + price * np.exp(unknowns[:, LOG_LENGTH]).sum()
+        return Fit(unknowns, residual, cost), tiling
 
     fit, tiling = tried(unknowns)
-    equations, damping = None, 0.01
+    moved, damping = True, 0.01
     for _ in range(steps):
-        band, gradient = equations = equations or tiling.normal_equations(fit.residual)
+        if moved:
+            band, gradient = tiling.normal_equations(fit.residual)
+            half_prices = price * np.exp(fit.unknowns[:, LOG_LENGTH]) / 2
+            band[0, LOG_LENGTH::6] += half_prices
+            gradient[:, LOG_LENGTH] -= half_prices
         # An unknown that presses against its bound is held, so that the others do not count on it.
         held = np.where(gradient > 0, fit.unknowns >= most, fit.unknowns <= least)
         stroke_energy = band[0].reshape(-1, 6)[:, HEADING, None]
@@ -75,8 +86,9 @@ def refine(unknowns: Floats, t_s: Floats, velocity: Complexes, steps: int) -> Fi
         damped[0] += (weight * (damping + 1e3 * held) / _STRIDE**2).ravel()
         step = solveh_banded(damped, gradient.ravel(), overwrite_ab=True, lower=True)
         trial, trial_tiling = tried(fit.unknowns + np.clip(step.reshape(-1, 6), -_STRIDE, _STRIDE))
-        if energy(trial.residual) < energy(fit.residual):
-            fit, tiling, equations = trial, trial_tiling, None
+        moved = trial.cost < fit.cost
+        if moved:
+            fit, tiling = trial, trial_tiling
             damping = max(damping / 2.5, 1e-4)
         else:
             damping *= 5
