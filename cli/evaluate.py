@@ -1,16 +1,16 @@
 """`paraph evaluate`: error rates on a corpus."""
 
 import tempfile
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from paraph.cli.options import CalibrationOption, JsonOption, PolicyOption
+from paraph.cli.outputs import prepare_report
 from paraph.drivers.formats.disk import naming, write_private
 from paraph.evaluation.protocols import Protocol
-from paraph.models.errors import InputError, ParaphError
+from paraph.models.errors import InputError
 from paraph.models.policy import Engine, Policy
 
 
@@ -38,7 +38,7 @@ def command(
     """Measure error rates on the signatures that a manifest lists."""
     # A slip in an output's name should show now, not after minutes of scoring.
     if report:
-        _prepare_report(report)
+        prepare_report(report)
     if scores:
         _check_scores(scores, inputs=[manifest, cohort, calibration])
 
@@ -60,14 +60,6 @@ def command(
     if report:
         with naming(report):
             reporting.write_report(report, evaluation)
-
-
-def _prepare_report(folder: Path) -> None:
-    if not find_spec("matplotlib"):
-        raise ParaphError("missing_extra", "--report needs matplotlib: pip install 'paraph[plot]'")
-    with naming(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
 
 
 def _check_scores(path: Path, inputs: list[Path | str | None]) -> None:

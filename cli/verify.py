@@ -17,7 +17,7 @@ from paraph.cli.options import (
 )
 from paraph.drivers.formats import read_signature
 from paraph.drivers.formats.disk import naming
-from paraph.models.errors import InputError
+from paraph.models.errors import InputError, ParaphError
 from paraph.models.policy import Engine, Policy
 
 if TYPE_CHECKING:
@@ -40,19 +40,18 @@ def command(
 
     claimed = read_template(template)
     verifier = Verifier(engine, read_cohort(cohort), read_calibration(calibration))
-    all_decided = True
+    exit_code = 0
     for path in files:
         try:
             signature = read_signature(path, format)
             with naming(path):
                 verdict = verifier.verify(claimed, signature, policy)
-        except InputError as error:
-            all_decided = False
+        except ParaphError as error:
+            exit_code = 2 if isinstance(error, InputError) else 1
             _print_fault(path, error, as_json)
         else:
             _print_verdict(path, verdict, as_json)
-    if not all_decided:
-        raise typer.Exit(2)
+    raise typer.Exit(exit_code)
 
 
 def _print_verdict(path: str, verdict: "Verdict", as_json: bool) -> None:
@@ -70,7 +69,7 @@ def _print_verdict(path: str, verdict: "Verdict", as_json: bool) -> None:
     print(line, flush=True)
 
 
-def _print_fault(path: str, error: InputError, as_json: bool) -> None:
+def _print_fault(path: str, error: ParaphError, as_json: bool) -> None:
     print(f"paraph: {error}", file=sys.stderr)
     fields = {"score": None, "threshold": None, "reason": error.code, "message": error.message}
     if as_json:

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from paraph.evaluation.error_rates import equal_error_rate, error_curve
 from paraph.models.signature import Floats
 
-TICKS_PERCENT = (0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 40, 60)
+TICKS_PERCENT = (0.05, 0.2, 0.5, 1, 2, 5, 10, 20, 40, 60)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def plot_det(curves: Sequence[Curve], title: str, path: Path) -> None:
     limits = (ticks[0] - 0.08, ticks[-1])
     axes.set(xlim=limits, ylim=limits, aspect="equal")
     axes.set(xlabel="False accepts (%)", ylabel="False rejects (%)")
-    axes.set_title(title, parse_math=False, fontsize="medium", wrap=True)
+    axes.set_title(title, parse_math=False, fontsize="medium")
     axes.grid(color="0.92")
     axes.legend(loc="upper right")
     figure.savefig(path, dpi=120)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -19,6 +18,7 @@ from paraph.evaluation.experiment import Conditions, Evaluation
 from paraph.evaluation.figures import Figures, Outcomes, score_of, scores_by_writer
 from paraph.evaluation.protocols import Kind
 from paraph.evaluation.scoring import Normalisation, Scored
+from paraph.evaluation.tables import figures_table
 
 # Ortega-Garcia et al. 2003, Table 1: EER in per cent with one threshold, and per writer.
 PAPER_TABLE_1 = {
@@ -42,6 +42,7 @@ def as_tables(evaluation: Evaluation) -> Group:
     parts: list[RenderableType] = [Text(line) for line in _heading(conditions, figures)]
     parts.append(_rates_table(conditions, figures))
     if figures.table_1:
+        parts.append(Text("Beside Table 1 of Ortega-Garcia et al. 2003 (MCYT, skilled forgeries):"))
         parts.append(_table_1(figures))
     parts.extend(Text(note) for note in _notes(conditions, figures))
     return Group(*parts)
@@ -92,7 +93,7 @@ def _heading(conditions: Conditions, figures: Figures) -> Iterator[str]:
 
 def _rates_table(conditions: Conditions, figures: Figures) -> Table:
     kinds = [kind for kind in Kind if figures.trials[kind]]
-    table = _table("Per cent (95 % interval)", *(kind.capitalize() for kind in kinds))
+    table = figures_table("Per cent (95 % interval)", *(kind.capitalize() for kind in kinds))
     table.add_row("Trials", *(str(figures.trials[kind]) for kind in kinds))
     rows: dict[str, dict[Kind, Rate]] = {
         "EER, one threshold": {kind: eer.one_threshold for kind, eer in figures.eer.items()},
@@ -107,8 +108,7 @@ def _rates_table(conditions: Conditions, figures: Figures) -> Table:
 
 
 def _table_1(figures: Figures) -> Table:
-    table = _table("EER, per cent", "One threshold", "Paper", "Per writer", "Paper")
-    table.title = "Beside Table 1 of Ortega-Garcia et al. 2003 (MCYT, skilled forgeries)"
+    table = figures_table("EER, per cent", "One threshold", "Paper", "Per writer", "Paper")
     for column, ours in figures.table_1.items():
         label, one_threshold, per_writer = PAPER_TABLE_1[column]
         table.add_row(
@@ -116,13 +116,6 @@ def _table_1(figures: Figures) -> Table:
             *(_percent(ours.one_threshold), f"{one_threshold:.2f}"),
             *(_percent(ours.per_writer), f"{per_writer:.2f}"),
         )
-    return table
-
-
-def _table(corner: str, *headings: str) -> Table:
-    table = Table(corner, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in headings:
-        table.add_column(heading, justify="right")
     return table
 
 

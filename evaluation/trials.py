@@ -10,7 +10,7 @@ from paraph.evaluation.cohorts import read_for_training
 from paraph.evaluation.parallel import map_in_parallel
 from paraph.evaluation.protocols import Plan, Trial
 from paraph.models.enrolment import enrol
-from paraph.models.errors import InputError
+from paraph.models.errors import InputError, ParaphError
 from paraph.models.signature import Signature
 from paraph.models.template import Template
 
@@ -65,5 +65,5 @@ def _run_trial(measure: Measure[Value], trial: Trial) -> Value | InputError:
         signature = trial.entry.read()
         with naming(trial.entry.path):
             return measure(signature)
-    except InputError as error:
-        return error
+    except ParaphError as error:
+        return InputError(error.code, error.message)

@@ -8,6 +8,8 @@ from paraph.models.signature import MAX_SAMPLES, Bools, Floats, Signature
 MAX_VALUE = 1e19  # past any clock, even one that counts nanoseconds since 1970
 MAX_WIDTH_MM = 2000.0  # past any pad or screen
 MAX_STEP_BACK_S = 0.05  # recorders' clocks step back by up to 25 ms in the corpora
+# No pad is faster than this, and none is a thousand times slower: so s and ms can be told apart.
+SHORTEST_STEP_S = 0.00025
 LONGEST_STEP_S = 0.1  # pads report at 50 Hz or more, so a longer silence is a lift
 
 
@@ -33,14 +35,19 @@ def check_size(x_mm: Floats, y_mm: Floats) -> None:
         )
 
 
-def check_order(t_s: Floats) -> None:
-    """Tell samples that are out of order from a clock that jitters."""
+def check_clock(t_s: Floats) -> None:
+    """Let a clock jitter, but refuse samples that are out of order, or impossibly fast."""
     steps_s = np.diff(t_s)
     back = steps_s < 0
     if (steps_s < -MAX_STEP_BACK_S).any() or back.sum() > max(1, len(steps_s) / 10):
         raise InputError(
             "bad_file",
             f"time steps back at sample {steps_s.argmin() + 2}; put the samples in order of time",
+        )
+    if np.ptp(t_s) < SHORTEST_STEP_S * len(steps_s):
+        raise InputError(
+            "bad_units",
+            f"its {len(t_s)} samples would take only {np.ptp(t_s):.2g} s; check the unit of time",
         )
 
 

@@ -1,11 +1,14 @@
 """The formats of the research corpora SVC2004, SUSIG and MCYT."""
 
+import io
 import struct
+from itertools import islice
 
 import numpy as np
 
 from paraph.drivers.formats import Format
 from paraph.drivers.formats.columns import check_count, check_values, elapsed, gaps, with_lifts
+from paraph.drivers.formats.disk import as_text
 from paraph.models.errors import InputError
 from paraph.models.signature import MAX_SAMPLES, Floats, Signature
 
@@ -19,7 +22,7 @@ FPG_HEADER = struct.Struct("<4sH24xI2xI")  # magic, header size, samples, rate
 
 def is_svc(data: bytes) -> bool:
     """SVC opens with a lone count, where MCYT's text opens with a sample."""
-    return data.lstrip().partition(b"\n")[0].strip().isdigit()
+    return as_text(data).lstrip().partition("\n")[0].strip().isdigit()
 
 
 def decode_svc(data: bytes) -> Signature:
@@ -88,11 +91,11 @@ def _pressure(counts: Floats) -> Floats:
 
 def _rows(data: bytes, format: Format, header_lines: int, widths: tuple[int, ...]) -> Floats:
     """The numbers under a header whose last word, if there is a header, is their count."""
-    lines = [line for line in data.splitlines() if line.strip()][: MAX_SAMPLES + header_lines + 1]
-    header, samples = lines[:header_lines], lines[header_lines:]
+    lines = filter(str.strip, io.StringIO(as_text(data), newline=None))
+    header, samples = list(islice(lines, header_lines)), list(islice(lines, MAX_SAMPLES + 1))
     check_count(len(samples))
     try:
-        promised = int(header[-1].replace(b":", b" ").split()[-1]) if header else len(samples)
+        promised = int(header[-1].replace(":", " ").split()[-1]) if header else len(samples)
         rows = np.loadtxt(samples, ndmin=2, comments=None)
     except (ValueError, IndexError) as error:
         raise InputError("bad_file", f"it is not laid out as {format}; check --format") from error

@@ -32,7 +32,9 @@ def as_text(data: bytes) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise InputError("bad_file", "it is not UTF-8 text; save it as UTF-8") from None
+        raise InputError(
+            "bad_file", "it is not UTF-8 text; save it as UTF-8, or check its format"
+        ) from None
 
 
 def write_private(path: Path, data: bytes) -> None:

@@ -13,8 +13,8 @@ import numpy as np
 
 from paraph.drivers.formats import Format
 from paraph.drivers.formats.columns import (
+    check_clock,
     check_count,
-    check_order,
     check_size,
     elapsed,
     gaps,
@@ -202,7 +202,7 @@ def _scale(channels: dict[str, Description], name: str) -> float:
 def _time_s(channels: dict[str, Description], counts: dict[str, Floats]) -> Floats:
     if "t" in counts:
         t_s = counts["t"] / _scale(channels, "t")
-        check_order(t_s)
+        check_clock(t_s)
         return elapsed(t_s)
     if "dt" in channels:  # when it is constant, its scale is the sampling rate
         steps = counts.get("dt", np.ones(len(counts["x"])))

@@ -8,7 +8,8 @@ import numpy as np
 from paraph.drivers.formats import Format
 from paraph.drivers.formats.columns import (
     MAX_VALUE,
-    check_order,
+    SHORTEST_STEP_S,
+    check_clock,
     check_size,
     elapsed,
     gaps,
@@ -44,7 +45,6 @@ UNITS = {
 }
 RANGES = {"pressure": (0, 1), "azimuth": (-360, 360), "altitude": (-90, 90)}
 TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0", "y": "1", "n": "0"}
-SLOWEST_STEP_S = 0.25  # no pad is this slow, and none so fast that its step is under 0.25 ms
 
 
 def decode(data: bytes) -> Signature:
@@ -56,7 +56,7 @@ def decode(data: bytes) -> Signature:
         if name in REQUIRED or any(cells)
     }
     _check_seconds(columns["t"])
-    check_order(columns["t"])
+    check_clock(columns["t"])
     check_size(columns["x"], columns["y"])
     pressure = columns.get("pressure")
     if pressure is not None and not pressure.any():  # how a pad without the sensor is exported
@@ -127,7 +127,7 @@ def _check_seconds(t_s: Floats) -> None:
         return
     # Samples stamped on arrival come in clumps, whose median step is tiny in any unit.
     step_s = forward_s.mean() if forward_s.sum() > MAX_DURATION_S else np.median(forward_s)
-    if step_s >= SLOWEST_STEP_S:
+    if step_s >= 1000 * SHORTEST_STEP_S:
         raise InputError(
             "bad_units",
             f"t must be in seconds, but steps by {step_s:.3g}; "

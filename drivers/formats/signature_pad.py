@@ -5,8 +5,8 @@ import numpy as np
 
 from paraph.drivers.formats import Format
 from paraph.drivers.formats.columns import (
+    check_clock,
     check_count,
-    check_order,
     check_size,
     check_values,
     elapsed,
@@ -18,7 +18,6 @@ from paraph.models.signature import Floats, Signature
 
 MM_PER_PIXEL = 25.4 / 96  # the CSS pixel
 NO_SENSOR_PRESSURE = 0.5  # what browsers report for a mouse
-FASTEST_STEP_MS = 0.25  # no browser is this fast, and none so slow that its step is over 0.25 s
 
 
 class Point(msgspec.Struct):
@@ -49,9 +48,7 @@ def decode(data: bytes) -> Signature:
     rows = np.array([(point.time, point.x, point.y) for point in points])
     check_values(rows)
     t_ms, x, y = rows.T
-    if 0 < np.ptp(t_ms) < FASTEST_STEP_MS * (len(points) - 1):
-        raise InputError("bad_units", "time must be in milliseconds, but looks like seconds")
-    check_order(t_ms / 1000)
+    check_clock(t_ms / 1000)
     in_contact = Signature(
         t_s=elapsed(t_ms) / 1000,
         x_mm=x * MM_PER_PIXEL,

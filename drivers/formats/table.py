@@ -46,6 +46,8 @@ def read_table(
                 "bad_file",
                 f"line {line} has more cells than the header; quote any that holds {separator!r}",
             )
+        if separator == " " and len(row) < len(header):  # which cell is missing cannot be told
+            raise InputError("bad_file", f"line {line} has fewer cells than the header has words")
         table.lines.append(line)
         for name, place in places.items():
             table.cells[name].append(row[place] if place < len(row) else "")
@@ -62,9 +64,9 @@ def _find_header(
     for number, line in enumerate(islice(text, MAX_TITLE_LINES), 1):
         for separator in SEPARATORS:
             [cells] = csv.reader(
-                [line[:MAX_HEADER_CHARS]], delimiter=separator, skipinitialspace=True
+                [line[:MAX_HEADER_CHARS].rstrip()], delimiter=separator, skipinitialspace=True
             )
-            header = [_heading(cell, aliases) for cell in cells]
+            header = _headings(cells, aliases)
             absent = [name for name in required if name not in dict(header)]
             if not absent:
                 return number, separator, header
@@ -75,10 +77,18 @@ def _find_header(
     )
 
 
-def _heading(cell: str, aliases: Mapping[str, str]) -> tuple[str, str]:
-    words = " ".join(cell.casefold().replace("_", " ").split())
-    match = HEADING.fullmatch(aliases.get(words, words)[:80])
-    return (aliases.get(match[1], match[1]), match[2]) if match else (words, "")
+def _headings(cells: list[str], aliases: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Each cell as a name and a unit. An alias counts only where the proper name is absent."""
+    plain = [" ".join(cell.casefold().replace("_", " ").split())[:80] for cell in cells]
+    headings = [
+        (match[1], match[2])
+        if words not in aliases and (match := HEADING.fullmatch(words))
+        else (words, "")
+        for words in plain
+    ]
+    present = dict(headings)
+    usable = {alias: name for alias, name in aliases.items() if name not in present}
+    return [(usable.get(name, name), unit) for name, unit in headings]
 
 
 def _place_columns(header: list[tuple[str, str]], known: list[str]) -> dict[str, int]:

@@ -1,0 +1,64 @@
+import json
+
+import numpy as np
+import pytest
+
+from paraph.drivers.formats import signature_pad
+from paraph.models.errors import InputError
+
+
+def strokes(pressures=None, step_ms=16):
+    points = [{"x": 96 * n, "y": 48 * n, "time": 1.7e12 + step_ms * n} for n in range(4)]
+    for point, pressure in zip(points, pressures or (), strict=False):
+        point["pressure"] = pressure
+    return [points[:3], points[3:]]
+
+
+def decode(document):
+    return signature_pad.decode(json.dumps(document).encode())
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        strokes(),
+        [{"color": "black", "points": points} for points in strokes()],
+        [{"penColor": "black", "dotSize": 0, "points": p} for p in [[], *strokes([0.5] * 4)]],
+        strokes([0.5, 0.5, 0, 0.5]),
+    ],
+)
+def test_each_version_gives_millimetres_with_y_upwards_and_no_pressure_for_a_mouse(document):
+    signature = decode(document)
+    assert signature.strokes() == [slice(0, 3), slice(4, 5)]
+    assert np.allclose(signature.x_mm[signature.down], [0, 25.4, 50.8, 76.2])
+    assert np.allclose(signature.y_mm[signature.down], [38.1, 25.4, 12.7, 0])
+    assert np.allclose(signature.t_s[signature.down], [0, 0.016, 0.032, 0.048])
+    assert signature.pressure is None
+
+
+def test_a_pens_pressure_is_kept():
+    signature = decode(strokes([0.1, 0.2, 0.3, 0.4]))
+    assert signature.pressure[signature.down].tolist() == [0.1, 0.2, 0.3, 0.4]
+
+
+@pytest.mark.parametrize(
+    ("document", "cause"),
+    [
+        ([], "no samples"),
+        ("data:image/png;base64,", "toData"),
+        ([[{"x": 1, "y": 2}]], "missing required field `time`"),
+        ([[{"x": "nan", "y": 2, "time": 0}]], "not finite"),
+        (strokes(step_ms=0.016), "unit of time"),
+        (strokes(step_ms=-16), "order of time"),
+        (strokes([100, 200, 300, 400]), "between 0 and 1"),
+        (strokes([0.1, 0.2]), "only some"),
+    ],
+)
+def test_a_doubtful_document_is_refused_by_its_cause(document, cause):
+    with pytest.raises(InputError, match=cause):
+        decode(document)
+
+
+def test_deep_nesting_is_refused():
+    with pytest.raises(InputError, match="toData"):
+        signature_pad.decode(b'[{"color":' + b"[" * 200_000)
