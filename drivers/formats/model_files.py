@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
+from paraph.drivers.formats import EXTENSIONS
 from paraph.drivers.formats.disk import naming, read_bounded, write_private
 from paraph.models.calibration import Calibration, decode_calibration, default_calibration
 from paraph.models.cohort import Cohort, decode_cohort, default_cohort, encode_cohort
@@ -44,9 +45,9 @@ def _read(path: str | PathLike[str], decode: Callable[[bytes], Value]) -> Value:
 
 
 def _write(path: Path, data: bytes, decode: Callable[[bytes], object]) -> None:
-    """Replace only a file of the same kind: `--template *.csv` must not cost a signature."""
+    """A forgotten name, as in `--template *.csv`, must not cost a signature or a manifest."""
     with naming(path):
-        if path.is_file() and path.stat().st_size:
+        if path.suffix.lower() in EXTENSIONS and path.is_file() and path.stat().st_size:
             try:
                 decode(read_bounded(path, MAX_BYTES))
             except InputError as error:

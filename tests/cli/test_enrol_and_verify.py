@@ -18,6 +18,7 @@ def references(folder):
 
 def test_enrol_writes_a_private_template_and_may_replace_it(invoke, folder, tmp_path):
     path = tmp_path / "template"
+    path.write_text("a damaged template")
     for count in (5, 3):
         [answer] = invoke(
             "enrol", "--template", path, "--json", *references(folder)[:count]
