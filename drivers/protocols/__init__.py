@@ -1,0 +1,1 @@
+"""The wire protocols. Nothing here opens a device or reads a clock."""

@@ -1,0 +1,33 @@
+"""Whether the pad can take a signature, and if not, why."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from paraph.models.errors import ParaphError
+
+
+class PadFault(StrEnum):
+    ABSENT = "pad_absent"
+    AMBIGUOUS = "pad_ambiguous"
+    FORBIDDEN = "pad_forbidden"
+    IN_USE = "pad_in_use"
+    NOT_RESPONDING = "pad_not_responding"
+    UNSUPPORTED = "pad_unsupported"
+    WRONG_MODE = "pad_wrong_mode"
+
+
+class PadError(ParaphError):
+    def __init__(self, fault: PadFault, message: str) -> None:
+        super().__init__(fault, message)
+        self.fault = fault
+
+
+@dataclass(frozen=True)
+class PadStatus:
+    reason: PadFault | None
+    message: str  # names the cause and the remedy, or the pad that is ready
+    pad: str = ""  # the model, once it is known
+
+    @property
+    def ready(self) -> bool:
+        return self.reason is None

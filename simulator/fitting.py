@@ -1,0 +1,81 @@
+"""Turns a signature into the reports that a given pad would make of it."""
+
+import numpy as np
+
+from paraph.drivers.formats import Format
+from paraph.drivers.protocols.layout import CONTACT_PRESSURE
+from paraph.drivers.reports import PenReport, Scale
+from paraph.models.conditioning import _even_steps as even_steps
+from paraph.models.errors import InputError
+from paraph.models.signature import Floats, Signature
+
+MAX_PLAY_S = 600.0
+HOVER_S = 0.1  # before the first contact and after the last
+MAX_TILT_DEG = 63
+USABLE = 0.98  # of each side
+CONSTANT_PRESSURE = 0.5
+CONSTANT_TILT_DEG = (25.0, 20.0)
+
+# The room that a format's signatures need. It fixes one scale for all of them, so that their
+# sizes stay comparable on a pad that is smaller than the one they were written on.
+USUAL_ROOM_MM = (100.0, 60.0)
+ROOM_MM: dict[str, tuple[float, float]] = {Format.SVC: (127.0, 106.0), Format.SUSIG: (100.0, 100.0)}
+
+
+def fit(signature: Signature, scale: Scale, rate_hz: float) -> list[PenReport]:
+    """One report for each period of the pad, with hover around and between the strokes."""
+    if not signature.down.any():
+        raise InputError("too_little_ink", "the signature has no contact to play")
+    if signature.duration_s > MAX_PLAY_S:
+        raise InputError("too_long", f"the signature lasts over {MAX_PLAY_S:g} s; check its times")
+    down, contact_slots = _schedule(signature, rate_hz)
+
+    def played(values: Floats) -> Floats:
+        return np.interp(np.arange(len(down)), contact_slots, values[signature.down])
+
+    x_mm, y_mm = played(signature.x_mm), played(signature.y_mm)
+    room_mm = np.maximum(ROOM_MM.get(signature.pad, USUAL_ROOM_MM), (np.ptp(x_mm), np.ptp(y_mm)))
+    shrink = min(1.0, *(USABLE * np.array(scale.size_mm) / room_mm))
+    x = (scale.min_x + scale.max_x) / 2 + _centred(x_mm) * shrink * scale.x_per_mm
+    y = (scale.min_y + scale.max_y) / 2 - _centred(y_mm) * shrink * scale.y_per_mm
+
+    force = CONSTANT_PRESSURE if signature.pressure is None else played(signature.pressure)
+    lightest = CONTACT_PRESSURE + 1 if scale.max_pressure > 511 else 1
+    pressure = down * (lightest + np.clip(force, 0, 1) * (scale.max_pressure - lightest))
+
+    tilt_deg = np.outer(CONSTANT_TILT_DEG, np.ones(len(down)))
+    if signature.azimuth_deg is not None and signature.altitude_deg is not None:
+        azimuth = np.radians(played(np.unwrap(signature.azimuth_deg, period=360)))
+        altitude = np.radians(played(signature.altitude_deg))
+        leaning = np.array([np.sin(azimuth), -np.cos(azimuth)]) * np.cos(altitude)
+        tilt_deg = np.degrees(np.arctan2(leaning, np.sin(altitude)))
+    tilt = scale.upright_tilt + np.clip(tilt_deg, -MAX_TILT_DEG, MAX_TILT_DEG) * scale.tilt_per_deg
+
+    counts = np.rint([x, y, down, pressure, *tilt]).astype(int).T.tolist()
+    return [PenReport(scale, x, y, bool(d), p, (tx, ty)) for x, y, d, p, tx, ty in counts]
+
+
+def _centred(values: Floats) -> Floats:
+    centred: Floats = values - (values.min() + values.max()) / 2
+    return centred
+
+
+def _schedule(signature: Signature, rate_hz: float) -> tuple[Floats, Floats]:
+    """Whether the pen is down in each of the pad's slots, and where each contact sample falls.
+
+    Every stroke and every lift gets at least one slot, however brief it is.
+    """
+    contact = np.flatnonzero(signature.down)
+    steps_s, lifted = np.diff(signature.t_s[contact]), np.diff(contact) > 1
+    if steps_s[~lifted].sum() > 0:  # a file's jitter is its recorder's, not the pen's
+        steps_s, _ = even_steps(steps_s, lifted, MAX_PLAY_S)
+    t_slots = np.concatenate([[0.0], np.cumsum(steps_s)]) * rate_hz
+    hover = round(HOVER_S * rate_hz)
+    down: list[float] = []
+    slots = []
+    for stroke in np.split(t_slots, np.flatnonzero(lifted) + 1):
+        start = max(hover + round(stroke[0]), len(down) + 1)
+        length = round(stroke[-1] - stroke[0])
+        down += [0.0] * (start - len(down)) + [1.0] * (length + 1)
+        slots.append(start + np.interp(stroke, stroke[[0, -1]], [0, length]))
+    return np.array(down + [0.0] * hover), np.concatenate(slots)

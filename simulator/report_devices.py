@@ -1,0 +1,218 @@
+"""Simulated USB and kernel pads."""
+
+import struct
+
+from paraph.drivers.products import PRODUCTS
+from paraph.drivers.profiles import PROFILES, WACOM_MODE_2
+from paraph.drivers.protocols import hid_pen, wacom_stu
+from paraph.drivers.protocols import input_events as events
+from paraph.drivers.protocols.layout import MOUSE_REPORT_ID, Layout
+from paraph.drivers.protocols.wacom_stu import Feature
+from paraph.drivers.reports import Description, PenReport, Scale
+from paraph.simulator.devices import ReportDevice
+
+TEST_USB_ID = "1209:0001"  # set aside for tests by pid.codes
+MOUSE_REPORT = bytes([MOUSE_REPORT_ID, 0, 1, 0, 0])
+
+PEN_DESCRIPTOR = bytes.fromhex(
+    "050d 0902 a101 8502 0920 a100"  # a pen, report 2, its stylus
+    "0942 0932 1500 2501 7501 9502 8102 9506 8103"  # tip, in range, padding
+    "7510 9501 a4 0501 550d 6511 3500"  # 16-bit fields; lengths in 0.001 cm
+    "0930 26803e 46803e 8102 0931 26e02e 46e02e 8102 b4"  # x to 16000, y to 12000
+    "0930 26ff0f 8102"  # pressure to 4095
+    "a4 550e 6514 16d8dc 262823 36d8dc 462823 093d 8102 093e 8102 b4"  # tilt in 0.01 degrees
+    "550c 660110 27ffff0000 0956 8102"  # scan time in 100 microseconds
+    "c0 c0"
+)
+
+
+def vendor_descriptor(inputs: dict[int, int], features: dict[int, int]) -> bytes:
+    """Declares reports by id and length (with the id), and says nothing of what they hold."""
+    items = [
+        bytes([0x85, report_id, 0x09, 0x01, 0x95, length - 1, tag, 0x02])
+        for tag, lengths in ((0x81, inputs), (0xB1, features))
+        for report_id, length in lengths.items()
+    ]
+    return bytes.fromhex("0600ff 0901 a101 1500 26ff00 7508") + b"".join(items) + b"\xc0"
+
+
+class _Switched(ReportDevice):
+    """Acts as a mouse until it is sent its mode switch, if it has one."""
+
+    def __init__(self, mode_switch: bytes) -> None:
+        self._mode_switch = mode_switch
+        self.pen_mode = not mode_switch
+        self._count = 0
+
+    def get_feature(self, report_id: int) -> bytes | None:
+        if self._mode_switch[:1] != bytes([report_id]):
+            return None
+        return self._mode_switch if self.pen_mode else bytes([report_id, 1])
+
+    def set_feature(self, report: bytes) -> bool:
+        known = report[:1] == self._mode_switch[:1]
+        if known:
+            self.pen_mode = report == self._mode_switch
+        return known
+
+
+def _fill(layout: Layout, length: int, report: PenReport, ticks: int, sequence: int) -> bytes:
+    data = bytearray(length)
+    data[0] = layout.report_id
+    tilt_x, tilt_y = report.tilt or (0, 0)
+    for field, value in (
+        (layout.x, report.x),
+        (layout.y, report.y),
+        (layout.pressure, report.pressure or 0),
+        (layout.tip, report.down),
+        (layout.in_range, report.near),
+        (layout.valid, True),
+        (layout.tilt_x, tilt_x),
+        (layout.tilt_y, tilt_y),
+        (layout.ticks, ticks),
+        (layout.sequence, sequence),
+    ):
+        if field is not None:
+            field.write(data, value)
+    return bytes(data)
+
+
+class LayoutPad(_Switched):
+    def __init__(
+        self, description: Description, layout: Layout, length: int, scale: Scale, switch: bytes
+    ) -> None:
+        super().__init__(switch)
+        self.description, self.scale = description, scale
+        self._layout, self._length = layout, length
+        self._ticks_per_report = 50 if description.model == "hid-pen" else 1
+
+    def encode(self, report: PenReport) -> bytes:
+        if not self.pen_mode:
+            return MOUSE_REPORT
+        self._count += 1
+        ticks = self._count * self._ticks_per_report
+        return _fill(self._layout, self._length, report, ticks, self._count)
+
+
+def hid_pen_device(descriptor: bytes = PEN_DESCRIPTOR, usb_id: str = TEST_USB_ID) -> LayoutPad:
+    """A pen that sends the last pen report of any descriptor."""
+    pen = list(hid_pen.find_pens(descriptor).values())[-1]
+    return LayoutPad(
+        Description("hid-pen", "Simulated HID pen", usb_id, descriptor),
+        pen.layout,
+        pen.fields[hid_pen.Usage.X].report_bytes,
+        pen.scale(pen.declared_size_mm),
+        hid_pen.mode_switch(descriptor) or b"",
+    )
+
+
+def fixed_layout_device(model: str) -> LayoutPad:
+    profile = PROFILES[model]
+    assert profile.layout is not None
+    assert profile.scale is not None
+    usb_id, product = next(row for row in PRODUCTS.items() if row[1].model == model)
+    length = profile.layout.lengths.start
+    features = {profile.mode_switch[0]: len(profile.mode_switch)} if profile.mode_switch else {}
+    descriptor = vendor_descriptor({profile.layout.report_id: length}, features)
+    description = Description(model, product.name, usb_id, descriptor)
+    return LayoutPad(description, profile.layout, length, profile.scale, profile.mode_switch)
+
+
+class Intuos(_Switched):
+    """An Intuos3 6x8."""
+
+    scale = Scale(40640, 30480, 200, 200, 1023)
+    description = Description(
+        "wacom-intuos", "Wacom Intuos3 6x8", "056a:00b1", vendor_descriptor({1: 5, 2: 10}, {2: 2})
+    )
+
+    def __init__(self) -> None:
+        super().__init__(WACOM_MODE_2)
+
+    def encode(self, report: PenReport) -> bytes:
+        if not self.pen_mode:
+            return MOUSE_REPORT
+        if not report.near:
+            return b"\x02\x80" + bytes(8)
+        tilt_x, tilt_y = (tilt + 64 for tilt in report.tilt or (0, 0))
+        force_and_tilt = ((report.pressure or 0) << 14 | tilt_x << 7 | tilt_y).to_bytes(3)
+        low_bits = (report.x & 1) << 1 | report.y & 1
+        return struct.pack(
+            ">BBHH3sB", 2, 0xE0, report.x >> 1, report.y >> 1, force_and_tilt, low_bits
+        )
+
+
+class Stu(ReportDevice):
+    """An STU-540. `inking` and `inked` tell what a customer would see."""
+
+    scale = Scale(10800, 6480, 100, 100, 1023)
+    _FEATURE_BYTES = dict(zip(Feature, (5, 17, 17, 2, 2, 2), strict=True))
+    _LAYOUTS = (wacom_stu.BASIC, wacom_stu.TIMED, wacom_stu.NUMBERED, wacom_stu.TIMED_AND_NUMBERED)
+    description = Description(
+        "wacom-stu",
+        "STU-540",
+        "056a:00a8",
+        vendor_descriptor(
+            {layout.report_id: layout.lengths.start for layout in _LAYOUTS},
+            {int(feature): length for feature, length in _FEATURE_BYTES.items()},
+        ),
+    )
+
+    def __init__(self, best_option: int = wacom_stu.TIME_AND_SEQUENCE) -> None:
+        """Older models have a lower `best_option`: 1 for the 520, and 0 for the 300."""
+        self.inking = self.inked = False
+        self._best_option, self._option = best_option, 0
+        self._busy_polls = 2  # its firmware starts after it has enumerated
+        self._count = 0
+
+    def get_feature(self, report_id: int) -> bytes | None:
+        if report_id == Feature.STATUS:
+            busy, self._busy_polls = self._busy_polls > 0, max(self._busy_polls - 1, 0)
+            return bytes([report_id, 3 if busy else wacom_stu.READY, 0, 0, 0])
+        limits = self.scale.max_x, self.scale.max_y, self.scale.max_pressure
+        bodies: dict[int, bytes] = {
+            Feature.INFORMATION: struct.pack("9sBB5x", b"STU-540", 1, 8),
+            Feature.CAPABILITY: struct.pack(">5HBHB2x", *limits, 800, 480, 200, 2540, 0x0F),
+            Feature.INKING: bytes([self.inking]),
+        }
+        if self._best_option:
+            bodies[Feature.PEN_DATA_OPTION] = bytes([self._option])
+        return bytes([report_id]) + bodies[report_id] if report_id in bodies else None
+
+    def set_feature(self, report: bytes) -> bool:
+        if len(report) != 2:
+            return False
+        if report[0] == Feature.INKING:
+            self.inking = bool(report[1])
+        elif report[0] == Feature.CLEAR_SCREEN and not self._busy_polls:
+            self.inked = False
+        elif report[0] == Feature.PEN_DATA_OPTION and self._best_option:
+            self._option = min(report[1], self._best_option)
+        else:
+            return False
+        return True
+
+    def encode(self, report: PenReport) -> bytes:
+        self._count += 1
+        self.inked |= self.inking and report.down
+        layout = self._LAYOUTS[self._option]
+        return _fill(layout, layout.lengths.start, report, self._count * 5, self._count)
+
+
+class EventPen(ReportDevice):
+    """A pen as the kernel presents it: frames of the values that changed, and no empty frame."""
+
+    scale = Scale(21600, 13500, 100, 100, 2047)
+    description = Description("evdev", "Simulated input pen", TEST_USB_ID, scale=scale)
+
+    def __init__(self) -> None:
+        self._state: dict[tuple[int, int], int] = {}
+
+    def encode(self, report: PenReport) -> bytes:
+        values = report.x, report.y, report.pressure or 0, *(report.tilt or (0, 0))
+        state = dict(zip(events.AXES, values, strict=True))
+        state |= {events.BTN_TOUCH: report.down, events.BTN_TOOL_PEN: report.near}
+        changed = {code: value for code, value in state.items() if self._state.get(code) != value}
+        # A host that opens the node while the pen is away reads the whole state for itself.
+        self._state = state if report.near else {}
+        return events.pack(changed) if changed else b""

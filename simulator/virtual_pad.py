@@ -1,0 +1,96 @@
+"""A simulated pad on a pseudo-terminal, in real time."""
+
+import os
+import select
+import threading
+import time
+import tty
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+from typing import Self
+
+from paraph.drivers.formats.disk import naming
+from paraph.drivers.transports.serial_port import is_pseudo_terminal
+from paraph.models.errors import InputError
+from paraph.models.signature import Signature
+from paraph.simulator.catalogue import make_device, on_line
+from paraph.simulator.faults import NO_FAULTS, Faults, disturb
+
+LISTEN_S = 0.05
+
+
+class VirtualPad:
+    """While it is plugged in, `link` is a symbolic link to the terminal that a host opens."""
+
+    def __init__(self, model: str, link: str | os.PathLike[str]) -> None:
+        self.model = model
+        self.link = Path(link)
+        self.device = make_device(model)
+        self._line = on_line(self.device)
+        self._lock = threading.Lock()  # over the device and the terminal
+        self._unplugged = threading.Event()
+        self._unplugged.set()
+
+    def __enter__(self) -> Self:
+        self.plug()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.unplug()
+
+    def plug(self) -> None:
+        """Power up afresh, on a new terminal."""
+        if not self._unplugged.is_set():
+            return
+        with naming(self.link):
+            if self.link.is_symlink() and is_pseudo_terminal(str(self.link)):
+                self.link.unlink()  # left by a simulator that was killed
+            if os.path.lexists(self.link):
+                raise InputError("file_error", "it exists already; choose another path to link")
+            # Holding the host's end too keeps ours readable while no host has it open.
+            self._ours, self._hosts = os.openpty()
+            tty.setraw(self._hosts)
+            os.set_blocking(self._ours, False)
+            self.link.symlink_to(os.ttyname(self._hosts))
+        self.device = make_device(self.model)
+        self._line = on_line(self.device)
+        self._unplugged.clear()
+        self._listener = threading.Thread(target=self._listen, name="virtual-pad", daemon=True)
+        self._listener.start()
+
+    def unplug(self) -> None:
+        if self._unplugged.is_set():
+            return
+        self._unplugged.set()
+        self._listener.join()
+        with self._lock:
+            if os.path.realpath(self.link) == os.ttyname(self._hosts):
+                self.link.unlink()
+            os.close(self._ours)
+            os.close(self._hosts)
+
+    def play(self, signature: Signature, faults: Faults = NO_FAULTS) -> None:
+        """Returns when the pen has left the pad, or the pad is unplugged."""
+        with self._lock:
+            traffic = self._line.traffic(signature)
+        start_mono = time.monotonic()
+        for at_s, clump in groupby(disturb(traffic, faults), lambda chunk: chunk.arrival_mono):
+            # The schedule is absolute, so that a late wake-up is caught up as on a real line.
+            if self._unplugged.wait(start_mono + at_s - time.monotonic()):
+                return
+            self.send(b"".join(chunk.data for chunk in clump))
+        if traffic and traffic[-1].arrival_mono >= faults.unplug_after_s:
+            self.unplug()
+
+    def send(self, data: bytes) -> None:
+        """Put bytes on the line. As on a real one, what no host has room for is lost."""
+        with self._lock, suppress(BlockingIOError):
+            if not self._unplugged.is_set():
+                os.write(self._ours, data)
+
+    def _listen(self) -> None:
+        while not self._unplugged.is_set():
+            if select.select([self._ours], [], [], LISTEN_S)[0]:
+                with self._lock, suppress(BlockingIOError):
+                    os.write(self._ours, self._line.receive(os.read(self._ours, 4096)))
