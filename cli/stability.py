@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from paraph.models.extraction import Extraction
     from paraph.models.stability import Stability
 
-MAX_FILES = 2000  # each is aligned with every other
+MAX_PAIRS = 2000**2  # about ten minutes of aligning
 QUIET_FILES = 50  # so few take about a second, and need no progress bar
 BARS = "▁▂▃▄▅▆▇█"
 
@@ -53,8 +53,8 @@ def command(
 
 
 def _measure(paths: list[str], against: list[str], format: Format | None, as_json: bool) -> None:
-    if len(paths) + len(against) > MAX_FILES:
-        raise InputError("too_large", f"name at most {MAX_FILES} files, or use --manifest")
+    if len(paths) * len(against or paths) > MAX_PAIRS:
+        raise InputError("too_large", f"over {MAX_PAIRS:,} pairs to compare; use --manifest")
 
     from paraph.evaluation.parallel import with_progress
     from paraph.evaluation.stability_files import compare_files, extract_file

@@ -21,7 +21,7 @@ LABELS = {
     Comparison.REVERSE: "Genuine, against the forgeries",
     Comparison.SLOWED_GENUINE: "Genuine, slowed to the forgers' pace",
     Comparison.HURRIED_FORGERY: "Forgeries, hurried to the writer's pace",
-    Comparison.QUICK_FORGERY: f"Forgeries of at most {AS_QUICK} times the length",
+    Comparison.QUICK_FORGERY: f"Forgeries at most {AS_QUICK} times as slow",
     Comparison.STRANGER: "Other writers' own signatures",
 }
 

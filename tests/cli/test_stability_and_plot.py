@@ -128,7 +128,7 @@ def test_a_file_name_is_drawn_as_text(run):
         (["stability", "--manifest", "manifest.csv", "0-0.csv"], "give no others"),
         (["stability", "--report", "out", "0-0.csv"], "exactly one --manifest"),
         (["stability", "--against", "dot.csv", "0-0.csv"], "dot.csv: there is too little ink"),
-        (["stability", *["0-0.csv"] * 2001], "at most 2000"),
+        (["stability", *["0-0.csv"] * 2001], "over 4,000,000 pairs"),
         (
             ["stability", "--manifest", "manifest.csv", "--report", "dot.csv"],
             "dot.csv: File exists",
