@@ -1,0 +1,42 @@
+# Each target does its own set-up on Debian 12 or 13, as root or with sudo.
+
+PYTHON ?= python3
+BIN := .venv/bin
+NEED := deploy/need-packages
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+# The compiler and headers are for systemd-python and evdev, which have no wheels.
+TEST_PACKAGES := gcc libc6-dev libsystemd-dev libudev1 libusb-1.0-0 pkgconf python3-dev \
+	mosquitto mosquitto-clients openssl systemd
+
+.PHONY: demo test lint setup constraints
+
+demo: .venv/has-demo
+	@$(BIN)/paraph demo
+
+test: setup
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup:
+	@$(NEED) $(TEST_PACKAGES)
+	@$(MAKE) --no-print-directory --silent .venv/has-dev
+
+# Pins what .venv holds. Run it on Python 3.11, whose versions also install on the later ones.
+constraints:
+	{ echo '# The tested versions, written by `make constraints`.'; \
+	  $(BIN)/python -m pip freeze --exclude-editable; } >constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || $(NEED) ca-certificates python3-venv
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing paraph[$*] into .venv" >&2
+	@$(INSTALL) --editable '.[$*]'
+	@touch $@
