@@ -30,3 +30,4 @@ CohortOption = Annotated[
 CalibrationOption = Annotated[
     Path | None, typer.Option(help="A file from `paraph calibrate`, in place of the shipped one.")
 ]
+ConfigOption = Annotated[Path, typer.Option("--config", help="The configuration file, in TOML.")]

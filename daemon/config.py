@@ -22,6 +22,10 @@ class VerifierSettings(Struct, frozen=True, forbid_unknown_fields=True):
     calibration: Path | None = None
     references: ReferenceCount = DEFAULT_REFERENCES
 
+    def policy_for(self, asked: Policy | None) -> Policy:
+        """A request can tighten the policy, never loosen it."""
+        return self.policy.stricter(asked or self.policy)
+
 
 class Retention(Struct, frozen=True, forbid_unknown_fields=True):
     answers_hours: Annotated[float, Meta(ge=1, le=24 * 365)] = 24

@@ -12,7 +12,7 @@ class DeviceState(StrEnum):
     OFFLINE = "offline"
 
 
-class PadStatus(Struct, frozen=True):
+class PadState(Struct, frozen=True):
     connected: bool
     model: str | None
 
@@ -21,7 +21,7 @@ class Status(Struct, frozen=True):
     state: DeviceState
     reason: str | None
     message: str | None
-    pad: PadStatus | None
+    pad: PadState | None
     versions: dict[str, str]
     public_key: dict[str, str]  # a JSON Web Key
     epoch: str | None
@@ -33,10 +33,8 @@ class Metrics(Struct, omit_defaults=True, kw_only=True):
     time_unix: float
     uptime_s: float
     clock_synced: int
-    ready: int
+    available: int
     pad_connected: int
-    seq: int
-    backlog: int
     requests_total: int
     refused_total: int
     dropped_total: int
@@ -47,8 +45,10 @@ class Metrics(Struct, omit_defaults=True, kw_only=True):
     pad_connects_total: int
     broker_connects_total: int
     publish_denied_total: int
-    resident_bytes: int
-    disk_free_bytes: int
+    seq: int | None = None
+    backlog: int | None = None
+    resident_bytes: int | None = None
+    disk_free_bytes: int | None = None
     decision_latency_ms: float | None = None
     decision_latency_max_ms: float | None = None
     temperature_c: float | None = None

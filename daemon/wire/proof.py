@@ -25,6 +25,7 @@ class Claims(Struct, frozen=True):
     request_id: str
     customer: str | None
     transaction: str | None
+    target: str | None
     policy: Policy | None
     outcome: Outcome
     reason: Reason | None

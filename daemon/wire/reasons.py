@@ -59,6 +59,9 @@ class Reason(StrEnum):
     # Moving templates between boxes.
     UNKNOWN_PEER = "unknown_peer", REFER, "The peer's key is not pinned. Add it under [peers]."
     BAD_BUNDLE = "bad_bundle", REFER, "The bundle is not for this box and customer. Export anew."
+
+    # Signatures kept from a verification.
+    NOT_KEPT = "not_kept", REFER, "No signature is kept for this customer and target."
     NOT_CONFIRMABLE = (
         "not_confirmable",
         REFER,
@@ -72,6 +75,6 @@ class Reason(StrEnum):
     EXPIRED = "expired", RETRY, "The request came after its expires_at. Check both clocks."
     CONFLICT = "conflict", REFER, "This request_id was used for other content. Use a fresh UUID."
     PENDING = "pending", RETRY, "The target is still running. Wait for its answer."
-    UNKNOWN_REQUEST = "unknown_request", RETRY, "No such request is known. Check the target."
+    UNKNOWN_REQUEST = "unknown_request", RETRY, "The target has ended, or never came. Check it."
     STORE_UNAVAILABLE = "store_unavailable", FALLBACK, "The store is failing. Check the disk."
     STORE_DAMAGED = "store_damaged", FALLBACK, "The store is damaged. Restore it from a backup."

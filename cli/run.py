@@ -1,0 +1,35 @@
+"""`paraph run`: the daemon."""
+
+import faulthandler
+import resource
+import signal
+
+from paraph.cli.options import ConfigOption
+
+
+def command(config: ConfigOption) -> None:
+    """Run the daemon: read the pad, and answer requests over MQTT."""
+    from paraph.daemon.config import load_config
+
+    settings = load_config(config)
+
+    from paraph.daemon.clock import Clock
+    from paraph.daemon.service import Service
+    from paraph.daemon.store.folder import claimed
+    from paraph.daemon.store.keyring import load_keys
+    from paraph.daemon.systemd import start_logging
+    from paraph.drivers.formats.model_files import read_calibration, read_cohort
+    from paraph.models.verifier import Verifier
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the keys
+    faulthandler.enable()  # so the watchdog's SIGABRT shows where each thread stood
+    start_logging()
+    chosen = settings.verifier
+    verifier = Verifier(
+        chosen.engine, read_cohort(chosen.cohort), read_calibration(chosen.calibration)
+    )
+    with claimed(settings.state_dir):
+        service = Service(settings, load_keys(settings.state_dir), verifier, Clock())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: service.stop())
+        service.run()

@@ -1,0 +1,117 @@
+"""What the machine asks to have done, in order."""
+
+from dataclasses import dataclass
+
+from paraph.daemon.wire.answers import Progress
+from paraph.daemon.wire.reasons import Reason
+from paraph.daemon.wire.requests import Call
+from paraph.daemon.work.jobs import Learnt
+from paraph.models.signature import Signature
+
+
+@dataclass(frozen=True)
+class Refuse:
+    """Answer without storing anything, so that the request may be sent again."""
+
+    call: Call
+    reason: Reason
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """Send the stored answer again."""
+
+    call: Call
+
+
+@dataclass(frozen=True)
+class Admit:
+    """Commit that the request runs, so that a crash ends it as `interrupted`."""
+
+    call: Call
+
+
+@dataclass(frozen=True)
+class Report:
+    call: Call
+    progress: Progress
+
+
+# The endings. Each commits the request's one final answer, then publishes it.
+
+
+@dataclass(frozen=True)
+class Fail:
+    call: Call
+    reason: Reason
+
+
+@dataclass(frozen=True)
+class Decide:
+    call: Call
+    signature: Signature
+
+
+@dataclass(frozen=True)
+class Keep:
+    call: Call
+    learnt: Learnt
+
+
+@dataclass(frozen=True)
+class Perform:
+    """Carry out a request that needs only the store."""
+
+    call: Call
+
+
+Ending = Fail | Decide | Keep | Perform
+
+
+# The pad.
+
+
+@dataclass(frozen=True)
+class Listen:
+    """Start a capture, with none of the ink from before."""
+
+
+@dataclass(frozen=True)
+class FinishCapture:
+    """Leads at once to `Captured` or `CaptureFailed`."""
+
+
+@dataclass(frozen=True)
+class StopListening:
+    pass
+
+
+# The trainer. `Train` and `Retrain` lead to `Trained` or `Failed`.
+
+
+@dataclass(frozen=True)
+class StartTrainer:
+    """It takes seconds to load, which it can do while the customer signs."""
+
+
+@dataclass(frozen=True)
+class Train:
+    call: Call
+    samples: tuple[Signature, ...]
+
+
+@dataclass(frozen=True)
+class Retrain:
+    """Add the signature that a `confirm` refers to."""
+
+    call: Call
+
+
+@dataclass(frozen=True)
+class StopTrainer:
+    pass
+
+
+PadAction = Listen | FinishCapture | StopListening
+TrainerAction = StartTrainer | Train | Retrain | StopTrainer
+Action = Refuse | Repeat | Admit | Report | Ending | PadAction | TrainerAction

@@ -1,0 +1,75 @@
+"""What can happen to the machine."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from paraph.daemon.wire.reasons import Reason
+from paraph.daemon.wire.requests import Call
+from paraph.daemon.work.jobs import Learnt
+from paraph.models.signature import Signature
+
+
+class Seen(Enum):
+    """Whether a request's id was admitted before."""
+
+    NEVER = auto()
+    SAME = auto()
+    WITH_OTHER_CONTENT = auto()
+
+
+class Standing(Enum):
+    UNKNOWN = auto()
+    ENROLLED = auto()
+    LOCKED = auto()
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A request, with what the store and the wall clock say of it."""
+
+    call: Call
+    seen: Seen
+    standing: Standing
+    expired: bool
+
+
+@dataclass(frozen=True)
+class PadChanged:
+    ready: bool
+
+
+@dataclass(frozen=True)
+class InkStarted:
+    pass
+
+
+@dataclass(frozen=True)
+class Captured:
+    signature: Signature
+
+
+@dataclass(frozen=True)
+class CaptureFailed:
+    reason: Reason
+
+
+@dataclass(frozen=True)
+class Trained:
+    key: str
+    learnt: Learnt
+
+
+@dataclass(frozen=True)
+class Failed:
+    """The work for a running request cannot be done."""
+
+    key: str
+    reason: Reason
+
+
+@dataclass(frozen=True)
+class Tick:
+    pass
+
+
+Input = Asked | PadChanged | InkStarted | Captured | CaptureFailed | Trained | Failed | Tick

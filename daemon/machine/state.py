@@ -1,0 +1,67 @@
+"""All that the machine remembers, and the rules that it is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from paraph.daemon.machine.actions import Action
+from paraph.daemon.wire.requests import Call, Op
+from paraph.models.signature import Signature
+
+
+@dataclass(frozen=True)
+class Rules:
+    references: int  # how many signatures an enrolment takes unless its request says
+    check_sample: Callable[[Signature, Sequence[Signature]], None]  # raises InputError
+    find_outlier: Callable[[Sequence[Signature]], int | None]
+
+
+class Phase(Enum):
+    WAITING = auto()
+    SIGNING = auto()
+    TRAINING = auto()
+
+
+@dataclass(frozen=True)
+class Session:
+    """A request that has the pad."""
+
+    call: Call
+    wanted: int
+    phase: Phase = Phase.WAITING
+    deadline_mono: float = 0.0  # for the signature in hand
+    samples: tuple[Signature, ...] = ()
+    refusals: int = 0
+
+    @property
+    def listening(self) -> bool:
+        return self.phase is not Phase.TRAINING
+
+    @property
+    def enrolling(self) -> bool:
+        return self.call.op is not Op.VERIFY
+
+
+@dataclass(frozen=True)
+class State:
+    pad_ready: bool = False
+    session: Session | None = None
+    confirming: Call | None = None  # it needs the trainer but not the pad
+    cancelled: tuple[str, ...] = ()  # keys of requests whose `cancel` overtook them
+
+    def running(self, key: str) -> Call | None:
+        if self.session and self.session.call.key == key:
+            return self.session.call
+        return self.confirming if self.confirming and self.confirming.key == key else None
+
+    @property
+    def training(self) -> Call | None:
+        """The request that waits for the trainer's result."""
+        return self.session.call if self.session and not self.session.listening else self.confirming
+
+    @property
+    def trainer_taken(self) -> bool:
+        return bool(self.confirming or (self.session and self.session.enrolling))
+
+
+Transition = tuple[State, list[Action]]

@@ -1,0 +1,78 @@
+"""Admitted requests and their final answers, kept so that a repeat gets the same one."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from paraph.daemon.config import Retention
+from paraph.daemon.store.database import PRUNE_BATCH, Database
+from paraph.daemon.wire.answers import Response
+from paraph.daemon.wire.requests import Call, Op, Request
+
+
+@dataclass(frozen=True)
+class Admitted:
+    op: Op
+    digest: bytes
+    content: Call | Response  # the request while it has no answer
+
+
+class Answers:
+    def __init__(self, database: Database, retention: Retention) -> None:
+        self._db, self._retention = database, retention
+
+    def digest(self, call: Call) -> bytes:
+        """Equal for equal content, however its JSON was laid out."""
+        content = msgspec.structs.replace(call.request, request_id=call.key)
+        return self._db.secret.hash(f"request {call.op}", msgspec.json.encode(content))
+
+    def find(self, key: str) -> Admitted | None:
+        rows = self._db.query(
+            "SELECT op, digest, running, content FROM answers WHERE request = ?", key
+        )
+        if not rows:
+            return None
+        [(op, digest, running, stored)] = rows
+        content = self._db.decrypt(self._db.secret, f"answer {key}", stored)
+        if running:
+            return Admitted(
+                Op(op), digest, Call(Op(op), msgspec.json.decode(content, type=Request))
+            )
+        return Admitted(Op(op), digest, msgspec.json.decode(content, type=Response))
+
+    def unanswered(self) -> list[Call]:
+        found = (
+            self.find(key) for (key,) in self._db.query("SELECT request FROM answers WHERE running")
+        )
+        return [each.content for each in found if each and isinstance(each.content, Call)]
+
+    def put(self, call: Call, response: Response | None) -> None:
+        """Without a response, the request is recorded as running."""
+        [(row,)] = self._db.query(
+            """INSERT OR REPLACE INTO answers (request, op, digest, age_s, running, tag, content)
+            VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+            *(call.key, call.op.value, self.digest(call), self._db.age_s, response is None),
+            self._db.tag(call.customer) if response and response.bundle else None,
+            self._seal(call.key, response or call.request),
+        )
+        oldest = row - self._retention.max_answers
+        self._db.query("DELETE FROM answers WHERE id <= ? AND NOT running", oldest)
+
+    def drop_bundles(self, customer: str) -> None:
+        sql = "SELECT request FROM answers WHERE tag = ?"
+        for (key,) in self._db.query(sql, self._db.tag(customer)):
+            if (found := self.find(key)) and isinstance(found.content, Response):
+                content = self._seal(key, msgspec.structs.replace(found.content, bundle=None))
+                sql = "UPDATE answers SET tag = NULL, content = ? WHERE request = ?"
+                self._db.query(sql, content, key)
+
+    def prune(self) -> None:
+        self._db.query(
+            """DELETE FROM answers WHERE id IN (SELECT id FROM answers ORDER BY id LIMIT ?)
+            AND NOT running AND age_s < ?""",
+            PRUNE_BATCH,
+            self._db.age_s - self._retention.answers_hours * 3600,
+        )
+
+    def _seal(self, key: str, content: Request | Response) -> bytes:
+        return self._db.secret.encrypt(f"answer {key}", msgspec.json.encode(content))

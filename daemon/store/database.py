@@ -1,0 +1,213 @@
+"""The SQLite file: opening it, transactions, and telling a failing disk from a damaged store."""
+
+import os
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from paraph.daemon.clock import Clock
+from paraph.daemon.store.cipher import KEY_BYTES, Cipher
+from paraph.daemon.store.folder import DATABASE, MARKER, has_store, write_durably
+from paraph.daemon.store.schema import MIGRATIONS
+from paraph.daemon.wire.reasons import Reason
+from paraph.models.errors import ParaphError
+
+# A larger file would slow the start. Its damage shows when the page or the value is read.
+CHECK_AT_START_BYTES = 64 << 20
+PRUNE_BATCH = 200  # rows of a table at a time, so that no request waits long
+
+PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",  # NORMAL can lose a commit in a power cut
+    "secure_delete = ON",
+    "foreign_keys = ON",
+    "temp_store = MEMORY",
+    f"journal_size_limit = {8 << 20}",
+)
+DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+class StoreError(ParaphError):
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+
+
+class Database:
+    """Raises only StoreError, and keeps the latest as `fault`.
+
+    A failing disk's fault lasts until `open` succeeds again. Damage lasts until the daemon
+    restarts, and nothing more is read or written: the file is evidence and may be repairable.
+    """
+
+    secret: Cipher  # once open
+
+    def __init__(self, state_dir: Path, store_key: Cipher, clock: Clock) -> None:
+        self.path = state_dir / DATABASE
+        self.clock = clock
+        self.fault: StoreError | None = None
+        self.epoch: str | None = None
+        self._store_key = store_key
+        self._connection: sqlite3.Connection | None = None
+        self._born_mono = 0.0
+        self._scrub_due = False
+
+    def open(self) -> None:
+        """Also after a fault, as a connection made on a read-only disk stays read-only."""
+        if self.damaged:
+            raise self._unusable()
+        self.close()
+        try:
+            with self._translating():
+                self._connect()
+        except StoreError:
+            if self.damaged or self.epoch is None:
+                self.close()
+            raise
+        self.fault = None
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    @property
+    def damaged(self) -> bool:
+        return self.fault is not None and self.fault.reason is Reason.STORE_DAMAGED
+
+    @property
+    def age_s(self) -> float:
+        """How long daemons have run on this store: a clock that neither jumps nor restarts."""
+        return self.clock.mono() - self._born_mono
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        if self._connection is None or self.damaged:
+            raise self._unusable()
+        with self._translating():
+            return self._connection.execute(sql, values).fetchall()
+
+    def tag(self, customer: str) -> bytes:
+        return self.secret.hash("customer", customer.encode())
+
+    def decrypt(self, cipher: Cipher, context: str, stored: bytes) -> bytes:
+        plain = cipher.decrypt(context, stored)
+        if plain is None:
+            raise self.damage(f"a value does not decrypt ({context.split()[0]})")
+        return plain
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Durable when the outermost one ends. One that changes nothing writes nothing."""
+        connection = self._connection
+        if connection is None:
+            raise self._unusable()
+        nested, changes = connection.in_transaction, connection.total_changes
+        self.query("SAVEPOINT inner" if nested else "BEGIN IMMEDIATE")
+        try:
+            yield
+            if not nested and connection.total_changes != changes:
+                self.query("UPDATE store SET age_s = ?", self.age_s)
+            self.query("RELEASE inner" if nested else "COMMIT")
+        except BaseException:
+            with suppress(sqlite3.Error):  # SQLite may have rolled back already
+                connection.execute("ROLLBACK TO inner" if nested else "ROLLBACK")
+            raise
+        if not nested and self._scrub_due:
+            with suppress(StoreError):  # the commit stands, and the next one tries again
+                self._scrub()
+
+    def scrub_after_commit(self) -> None:
+        """Deleted rows stay readable in the write-ahead log until it is emptied."""
+        self._scrub_due = True
+
+    def _scrub(self) -> None:
+        [(blocked, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._scrub_due = bool(blocked)
+
+    def _connect(self) -> None:
+        expected = has_store(self.path.parent)
+        size = self.path.stat().st_size if self.path.exists() else None
+        if expected and not size:
+            raise self.damage("the file is missing or empty")
+        if size is None:
+            self.path.touch(mode=0o600)  # SQLite gives its other files the same mode
+        self._connection = sqlite3.connect(self.path, timeout=1, isolation_level=None)
+        first_open = self.epoch is None
+        version = self._inspect(
+            expected, thoroughly=first_open and (size or 0) <= CHECK_AT_START_BYTES
+        )
+        for pragma in PRAGMAS:
+            self.query(f"PRAGMA {pragma}")
+        if version < len(MIGRATIONS):
+            self._migrate(version)
+        if first_open:
+            self._unlock()
+        if not expected:
+            write_durably(self.path.with_name(MARKER), b"")
+        self._scrub()  # a crash may have come between an erasure and its scrub
+        with self.transaction():
+            self.query("UPDATE store SET age_s = ?", self.age_s)  # proves that it can be written
+
+    def _inspect(self, expected: bool, *, thoroughly: bool) -> int:
+        """The format's version. Nothing is written to a file that fails here."""
+        [(version,)] = self.query("PRAGMA user_version")
+        if version > len(MIGRATIONS):
+            raise self.damage(f"it has format {version}", "install the newer paraph that wrote it")
+        if expected and version == 0:
+            raise self.damage("it is not a paraph store")
+        if thoroughly:
+            [(finding,)] = self.query("PRAGMA quick_check(1)")
+            if finding != "ok":
+                raise self.damage(" ".join(finding.split()))
+        return int(version)
+
+    def _migrate(self, version: int) -> None:
+        with self.transaction():
+            for migration in MIGRATIONS[version:]:
+                for statement in migration:
+                    self.query(statement)
+            self.query(f"PRAGMA user_version = {len(MIGRATIONS)}")
+            if version == 0:
+                self.query(
+                    "INSERT INTO store (epoch, key_id, secret) VALUES (?, ?, ?)",
+                    secrets.token_hex(8),
+                    self._store_key.key_id,
+                    self._store_key.encrypt("secret", os.urandom(KEY_BYTES)),
+                )
+            [(age_s,)] = self.query("SELECT age_s FROM store")
+            self._born_mono = self.clock.mono() - age_s
+
+    def _unlock(self) -> None:
+        rows = self.query("SELECT epoch, key_id, secret, age_s FROM store")
+        if len(rows) != 1:
+            raise self.damage("its header is gone")
+        [(epoch, key_id, secret, age_s)] = rows
+        if key_id != self._store_key.key_id:
+            raise self.damage(f"it needs store key {key_id}", "put that key back")
+        self.secret = Cipher(self.decrypt(self._store_key, "secret", secret))
+        self.epoch, self._born_mono = epoch, self.clock.mono() - age_s
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGE:
+                raise self.damage(str(error)) from error
+            message = f"{self.path}: {error}; check the disk's free space and permissions"
+            self.fault = StoreError(Reason.STORE_UNAVAILABLE, message)
+            raise self.fault from error
+
+    def damage(self, cause: str, remedy: str = "restore it from a backup") -> StoreError:
+        message = f"{self.path} cannot be used: {cause}; {remedy}"
+        self.fault = StoreError(Reason.STORE_DAMAGED, message)
+        return self.fault
+
+    def _unusable(self) -> StoreError:
+        """A new error each time: raising one again would lengthen its traceback without end."""
+        if self.fault:
+            return StoreError(self.fault.reason, self.fault.message)
+        return StoreError(Reason.STORE_UNAVAILABLE, f"{self.path} is not open")

@@ -1,0 +1,84 @@
+"""The chain of events, which is also the outbox."""
+
+from datetime import UTC, datetime
+
+import msgspec
+
+from paraph.daemon.config import Config
+from paraph.daemon.store.database import PRUNE_BATCH, Database
+from paraph.daemon.wire.chain import Event, Link, sign_event
+from paraph.daemon.wire.events import AdminAction, AdminEvent, EventBody
+from paraph.daemon.wire.keys import PrivateKey
+
+
+class Events:
+    def __init__(self, database: Database, config: Config, key: PrivateKey) -> None:
+        self._db, self._config, self._key = database, config, key
+
+    def append(self, body: EventBody) -> None:
+        [(epoch, seq, previous, sent)] = self._db.query(
+            "SELECT epoch, seq + 1, hash, sent FROM store"
+        )
+        now = datetime.fromtimestamp(self._db.clock.unix(), UTC)
+        link = Link(
+            type=str(body.__struct_config__.tag),
+            site=self._config.site,
+            device=self._config.device,
+            epoch=epoch,
+            seq=seq,
+            time=now.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            clock_synced=self._db.clock.synced(),
+            previous=previous,
+        )
+        event = sign_event(link, body, self._key)
+        # The record of an erasure is never blanked: others must learn of it to follow suit.
+        erasure = isinstance(body, AdminEvent) and body.action is AdminAction.ERASE
+        self._db.query(
+            "INSERT INTO events VALUES (?, ?, ?, ?, ?)",
+            *(seq, self._db.age_s, None if erasure else self._db.tag(body.customer)),
+            msgspec.json.encode(event.link),
+            self._db.secret.encrypt(f"event {seq}", msgspec.json.encode(event.body)),
+        )
+        self._db.query("UPDATE store SET seq = ?, hash = ?", seq, event.link.hash)
+        oldest = min(sent, seq - self._config.retention.max_events)
+        self._db.query("DELETE FROM events WHERE seq <= ?", oldest)
+
+    def read(self, first_seq: int, limit: int) -> list[Event]:
+        rows = self._db.query(
+            "SELECT seq, link, body FROM events WHERE seq >= ? ORDER BY seq LIMIT ?",
+            *(first_seq, limit),
+        )
+        return [self._event(*row) for row in rows]
+
+    @property
+    def last_seq(self) -> int:
+        return int(self._db.query("SELECT seq FROM store")[0][0])
+
+    @property
+    def sent_seq(self) -> int:
+        return int(self._db.query("SELECT sent FROM store")[0][0])
+
+    def mark_sent(self, seq: int) -> None:
+        self._db.query("UPDATE store SET sent = ? WHERE sent < ?", seq, seq)
+
+    def blank(self, customer: str) -> None:
+        sql = "UPDATE events SET tag = NULL, body = NULL WHERE tag = ?"
+        self._db.query(sql, self._db.tag(customer))
+
+    def prune(self) -> None:
+        """An event that was never sent stays, however old."""
+        self._db.query(
+            """DELETE FROM events WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT ?)
+            AND seq <= ? AND age_s < ?""",
+            *(PRUNE_BATCH, self.sent_seq),
+            self._db.age_s - self._config.retention.events_days * 86_400,
+        )
+
+    def _event(self, seq: int, link: bytes, body: bytes | None) -> Event:
+        try:
+            fields = body and self._db.decrypt(self._db.secret, f"event {seq}", body)
+            return Event(
+                msgspec.json.decode(link, type=Link), msgspec.json.decode(fields or b"null")
+            )
+        except ValueError:
+            raise self._db.damage(f"event {seq} is unreadable") from None

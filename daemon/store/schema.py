@@ -1,0 +1,74 @@
+"""The store's format. To change it, append a migration: `user_version` counts those applied.
+
+`sealed` marks what is encrypted under the store's secret, `private` under the customer's own key.
+A `tag` is a keyed hash of a customer's id. `age_s` is the store's age when a row was written.
+"""
+
+MIGRATIONS: list[list[str]] = [
+    [
+        """CREATE TABLE store (  -- one row
+            epoch TEXT NOT NULL,
+            key_id TEXT NOT NULL,  -- of the store key, which wraps the secret
+            secret BLOB NOT NULL,
+            age_s REAL NOT NULL DEFAULT 0,  -- how long daemons have run on this store
+            seq INTEGER NOT NULL DEFAULT 0,  -- of the latest event, which may be pruned
+            hash TEXT NOT NULL DEFAULT '',  -- of that event's link
+            sent INTEGER NOT NULL DEFAULT 0  -- the broker has acknowledged up to this seq
+        ) STRICT""",
+        """CREATE TABLE customers (
+            id INTEGER PRIMARY KEY,
+            tag BLOB NOT NULL UNIQUE,
+            key BLOB NOT NULL,  -- sealed
+            name BLOB NOT NULL,  -- private
+            version INTEGER NOT NULL DEFAULT 0,  -- of the template
+            rejections INTEGER NOT NULL DEFAULT 0  -- in a row
+        ) STRICT""",
+        # Apart from its customer, so that counting a rejection does not rewrite it.
+        """CREATE TABLE templates (
+            customer INTEGER PRIMARY KEY REFERENCES customers ON DELETE CASCADE,
+            template BLOB NOT NULL  -- private
+        ) STRICT""",
+        """CREATE TABLE fingerprints (  -- of recently accepted signatures
+            id INTEGER PRIMARY KEY,
+            customer INTEGER NOT NULL REFERENCES customers ON DELETE CASCADE,
+            fingerprint BLOB NOT NULL  -- private
+        ) STRICT""",
+        "CREATE INDEX fingerprints_by_customer ON fingerprints (customer)",
+        """CREATE TABLE signatures (  -- to be measured, confirmed or shown in a dispute
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            customer INTEGER NOT NULL REFERENCES customers ON DELETE CASCADE,
+            request TEXT NOT NULL,
+            request_id TEXT NOT NULL,  -- as its sender spelt it
+            op TEXT NOT NULL,
+            confirmable INTEGER NOT NULL,
+            measured INTEGER NOT NULL DEFAULT 0,
+            age_s REAL NOT NULL,
+            unix_s REAL NOT NULL,
+            clock_synced INTEGER NOT NULL,
+            signature BLOB  -- private; null for an enrolment, whose template has them
+        ) STRICT""",
+        "CREATE INDEX signatures_by_customer ON signatures (customer)",
+        "CREATE INDEX signatures_by_request ON signatures (request)",
+        "CREATE INDEX signatures_to_measure ON signatures (id) WHERE NOT measured",
+        """CREATE TABLE answers (
+            id INTEGER PRIMARY KEY,
+            request TEXT NOT NULL UNIQUE,
+            op TEXT NOT NULL,
+            digest BLOB NOT NULL,  -- a keyed hash of the request's content
+            age_s REAL NOT NULL,
+            running INTEGER NOT NULL,
+            tag BLOB,  -- set while the answer holds a bundle
+            content BLOB NOT NULL  -- sealed: the request while it runs, then its answer
+        ) STRICT""",
+        "CREATE INDEX answers_running ON answers (id) WHERE running",
+        "CREATE INDEX answers_by_tag ON answers (tag) WHERE tag IS NOT NULL",
+        """CREATE TABLE events (
+            seq INTEGER PRIMARY KEY,
+            age_s REAL NOT NULL,
+            tag BLOB,
+            link BLOB NOT NULL,
+            body BLOB  -- sealed; null once blanked
+        ) STRICT""",
+        "CREATE INDEX events_by_tag ON events (tag) WHERE tag IS NOT NULL",
+    ],
+]

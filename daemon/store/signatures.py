@@ -1,0 +1,87 @@
+"""Questioned signatures, kept until they are measured and can no longer be confirmed.
+
+`retention.signatures_days` keeps them longer, for disputes.
+"""
+
+from dataclasses import dataclass, field
+
+from paraph.daemon.config import Retention
+from paraph.daemon.store.customers import Customer, Customers
+from paraph.daemon.store.database import PRUNE_BATCH, Database
+from paraph.daemon.wire.requests import Call
+
+CONFIRM_WINDOW_S = 600
+
+
+@dataclass(frozen=True)
+class Kept:
+    row: int
+    customer: Customer
+    request_id: str
+    op: str
+    confirmable: bool  # neither a replay, nor confirmed already, nor from before a `replace`
+    fresh: bool  # within the window for `confirm`
+    signature: bytes | None = field(repr=False)
+
+
+class Signatures:
+    def __init__(self, database: Database, customers: Customers, retention: Retention) -> None:
+        self._db, self._customers = database, customers
+        self._keep_s = max(CONFIRM_WINDOW_S, retention.signatures_days * 86_400)
+
+    def add(
+        self, call: Call, customer: Customer, signature: bytes | None, *, confirmable: bool
+    ) -> None:
+        """The row is also the promise of a stability event, which a crash cannot break."""
+        self._db.query(
+            """INSERT INTO signatures (customer, request, request_id, op, confirmable,
+            age_s, unix_s, clock_synced, signature) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            *(customer.row, call.key, call.request.request_id, call.op.value, confirmable),
+            *(self._db.age_s, self._db.clock.unix(), self._db.clock.synced()),
+            signature and customer.key.encrypt(f"signature {call.key}", signature),
+        )
+
+    def find(self, request_key: str) -> Kept | None:
+        return self._one("request = ? AND signature IS NOT NULL ORDER BY id DESC", request_key)
+
+    def next_to_measure(self) -> Kept | None:
+        return self._one("NOT measured ORDER BY id")
+
+    def mark_measured(self, kept: Kept) -> bool:
+        """False if the customer was erased meanwhile."""
+        sql = "UPDATE signatures SET measured = 1 WHERE id = ? RETURNING id"
+        return bool(self._db.query(sql, kept.row))
+
+    def mark_confirmed(self, kept: Kept) -> None:
+        self._db.query("UPDATE signatures SET confirmable = 0 WHERE id = ?", kept.row)
+
+    def forbid_confirming(self, customer: Customer) -> None:
+        self._db.query("UPDATE signatures SET confirmable = 0 WHERE customer = ?", customer.row)
+
+    def prune(self) -> bool:
+        """Time switched off counts too, where the wall clock could be trusted then and can now."""
+        return bool(
+            self._db.query(
+                """DELETE FROM signatures
+                WHERE id IN (SELECT id FROM signatures ORDER BY id LIMIT ?)
+                AND measured AND (age_s < ? OR (? AND clock_synced AND unix_s < ?)) RETURNING id""",
+                *(PRUNE_BATCH, self._db.age_s - self._keep_s),
+                *(self._db.clock.synced(), self._db.clock.unix() - self._keep_s),
+            )
+        )
+
+    def _one(self, condition: str, *values: object) -> Kept | None:
+        rows = self._db.query(
+            f"""SELECT id, customer, request, request_id, op, confirmable, age_s, unix_s, signature
+            FROM signatures WHERE {condition} LIMIT 1""",
+            *values,
+        )
+        if not rows:
+            return None
+        [(row, owner, request, request_id, op, confirmable, age_s, unix_s, stored)] = rows
+        customer = self._customers.at(owner)
+        # The store's age misses time switched off, and the wall clock can be set back.
+        elapsed_s = max(self._db.age_s - age_s, self._db.clock.unix() - unix_s)
+        signature = stored and self._db.decrypt(customer.key, f"signature {request}", stored)
+        fresh = elapsed_s <= CONFIRM_WINDOW_S
+        return Kept(row, customer, request_id, op, bool(confirmable), fresh, signature)

@@ -1,0 +1,122 @@
+"""The asking side of the interface, for commands that send a request and wait for its answer."""
+
+import queue
+import secrets
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from types import TracebackType
+from typing import Self, TypeVar
+
+import msgspec
+
+from paraph.daemon.wire.answers import Progress, Response
+from paraph.daemon.wire.client import (
+    Client,
+    ClientEvent,
+    Connected,
+    Delivered,
+    Disconnected,
+    Message,
+    MqttSettings,
+)
+from paraph.daemon.wire.health import DeviceState, Status
+from paraph.daemon.wire.requests import DEFAULT_TIMEOUT_S, Op, Request
+from paraph.daemon.wire.topics import Topics
+from paraph.models.errors import ParaphError
+
+ACKNOWLEDGE_S = 10  # a daemon answers, or reports progress, well within this
+WORK_S = 190  # the longest that it may then train
+
+Payload = TypeVar("Payload")
+
+
+class Till:
+    """Connects on entering, and listens for the answers to `ops`."""
+
+    def __init__(
+        self, settings: MqttSettings, topics: Topics, ops: Sequence[Op], *, events: bool = False
+    ) -> None:
+        self._settings, self._topics = settings, topics
+        self._received: queue.SimpleQueue[ClientEvent] = queue.SimpleQueue()
+        wanted = [topics.status, topics.progress, *map(topics.response, ops)]
+        wanted += [topics.event("+")] if events else []
+        client_id = f"paraph-till-{secrets.token_hex(5)}"
+        self._client = Client(settings, client_id, wanted, self._received.put, send_retained=True)
+        self.status: Status | None = None
+        self.events: list[Message] = []
+
+    def __enter__(self) -> Self:
+        self._client.start()
+        events = (event for event in self._listen(ACKNOWLEDGE_S) if not isinstance(event, Message))
+        first = next(events, Disconnected("it does not answer"))
+        if not isinstance(first, Connected):
+            self._client.stop()
+            host, port = self._settings.address
+            cause = first.cause if isinstance(first, Disconnected) else first
+            message = f"cannot use the broker at {host}:{port}: {cause}; check it and the login"
+            raise ParaphError("no_broker", message)
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._client.stop()
+
+    def send(self, op: Op, request: Request) -> None:
+        self._client.publish(Message(self._topics.request(op), msgspec.json.encode(request)))
+
+    def ask(self, op: Op, request: Request, on_progress: Callable[[Progress], object]) -> Response:
+        self.send(op, request)
+        wait_s: float = WORK_S if op is Op.CONFIRM else ACKNOWLEDGE_S
+        while (heard := self._hear(op, request.request_id, wait_s)) is not None:
+            if isinstance(heard, Response):
+                return heard
+            on_progress(heard)
+            wait_s = (request.timeout_s or DEFAULT_TIMEOUT_S) + WORK_S
+        where = self._topics.of("")
+        raise ParaphError("no_answer", f"no answer under {where}: check the daemon and the ACL")
+
+    def cancel(self, request: Request) -> None:
+        """Waits a moment for the broker to take it, as the caller is about to leave."""
+        self.send(Op.CANCEL, Request(str(uuid.uuid4()), target=request.request_id))
+        any(isinstance(event, Delivered) for event in self._listen(2))
+
+    def wait_until(self, holds: Callable[[], object], timeout_s: float) -> bool:
+        """For a condition on `status` or `events`."""
+        return bool(holds()) or any(holds() for _ in self._listen(timeout_s))
+
+    def _hear(self, op: Op, request_id: str, timeout_s: float) -> Progress | Response | None:
+        for event in self._listen(timeout_s):
+            if isinstance(event, Delivered) and event.denied:
+                raise ParaphError("denied", f"the broker does not let this login ask for {op}")
+            if self.status and self.status.state is DeviceState.OFFLINE:
+                raise ParaphError("offline", "the daemon is offline: start it with `paraph run`")
+            heard = _decode(event, self._topics.progress, Progress) or _decode(
+                event, self._topics.response(op), Response
+            )
+            if heard and heard.request_id == request_id:
+                return heard
+        return None
+
+    def _listen(self, timeout_s: float) -> Iterator[ClientEvent]:
+        deadline_mono = time.monotonic() + timeout_s
+        while (left_s := deadline_mono - time.monotonic()) > 0:
+            try:
+                event = self._received.get(timeout=left_s)
+            except queue.Empty:
+                return
+            self.status = _decode(event, self._topics.status, Status) or self.status
+            if isinstance(event, Message) and event.topic.startswith(self._topics.event("")):
+                self.events.append(event)
+            yield event
+
+
+def _decode(event: ClientEvent, topic: str, kind: type[Payload]) -> Payload | None:
+    """Anyone may have published there, so what does not fit is passed over."""
+    if not isinstance(event, Message) or event.topic != topic:
+        return None
+    try:
+        return msgspec.json.decode(event.payload, type=kind)
+    except (ValueError, RecursionError):
+        return None
