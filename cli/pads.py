@@ -1,5 +1,6 @@
 """`paraph pads`: the pads that are plugged in."""
 
+import errno
 import json
 import os
 import sys
@@ -9,7 +10,8 @@ from paraph.cli.options import JsonOption
 
 def command(as_json: JsonOption = False) -> None:
     """List the pads and serial adapters that are plugged in. Opens none of them."""
-    from paraph.drivers.discovery import Candidate, list_nodes, recognise
+    from paraph.drivers.discovery import Candidate, recognise
+    from paraph.drivers.nodes import list_nodes
     from paraph.drivers.opening import explain
     from paraph.drivers.profiles import Transport
 
@@ -21,7 +23,7 @@ def command(as_json: JsonOption = False) -> None:
     for candidate in found:
         node, problem = candidate.node, candidate.problem
         if problem is None and not os.access(node.path, os.R_OK | os.W_OK):
-            problem = explain(PermissionError(13, "denied"), node.path)
+            problem = explain(PermissionError(errno.EACCES, "denied"), node.path)
         row = {
             "model": candidate.model or None,
             "name": node.name,

@@ -73,7 +73,10 @@ class Capture:
 
     def _take(self, sample: PenSample) -> CaptureFault | None:
         if self._stale_stroke or sample.arrival_mono < self._opened_mono:
-            self._stale_stroke = sample.down and not self.signing
+            # The reader marks the beginning with such a sample. Whatever was on its way before
+            # that belongs to the previous signature.
+            self._samples.clear()
+            self._stale_stroke, self.signing = sample.down, False
             return None
         if not (self.signing or sample.down):
             return None
@@ -105,7 +108,7 @@ class Capture:
             or timeline.lost.max() * timeline.period_s > MAX_LOST_RUN_S
         ):
             return SAMPLES_LOST
-        if timeline.t_mono[contacts[-1]] - timeline.t_mono[0] > MAX_DURATION_S:
+        if timeline.t_mono[contacts[-1]] - timeline.t_mono[contacts[0]] > MAX_DURATION_S:
             return TOO_LONG
         signature = to_signature(samples[: contacts[-1] + 1], timeline, self._pad)
         if signature.ink_mm < MIN_INK_MM or signature.duration_s < MIN_CONTACT_S:
@@ -117,10 +120,10 @@ def _without_glitches(samples: list[PenSample]) -> list[PenSample]:
     """Drop lone far-off points: most serial protocols have no checksum to catch a damaged byte."""
     if len(samples) < 3:
         return samples
-    at_mm = np.array([complex(sample.x_mm, sample.y_mm) for sample in samples])
+    at_mm = np.pad([complex(sample.x_mm, sample.y_mm) for sample in samples], 1, "reflect")
     steps_mm = np.abs(np.diff(at_mm))
     detour_mm = np.minimum(steps_mm[:-1], steps_mm[1:]) - 2 * np.abs(at_mm[2:] - at_mm[:-2])
-    glitches = np.pad(detour_mm > GLITCH_MM, 1)
+    glitches = detour_mm > GLITCH_MM
     return [
         sample
         for sample, glitch in zip(samples, glitches, strict=True)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from paraph.drivers.discovery import Node, find_pad
+from paraph.drivers.discovery import find_pad
 from paraph.drivers.links import Link
+from paraph.drivers.nodes import Node
 from paraph.drivers.pad import LivePad, Pad, start_on_line
 from paraph.drivers.profiles import PROFILES, Protocol, Transport
 from paraph.drivers.recordings import read_recording
@@ -41,11 +42,12 @@ def explain(error: OSError, where: str) -> PadError:
         )
     if error.errno in (errno.EBUSY, errno.EAGAIN):
         return PadError(PadFault.IN_USE, f"another program holds {where}; stop that program")
-    if error.errno in (errno.ETIMEDOUT, errno.EPIPE):
-        return PadError(
-            PadFault.NOT_RESPONDING, f"{where} does not answer; check the pad model, or replug it"
-        )
-    return PadError(PadFault.ABSENT, f"{where} is not there; plug the pad in")
+    if error.errno in (errno.ENOENT, errno.ENODEV, errno.ENXIO, errno.EIO, None):
+        return PadError(PadFault.ABSENT, f"{where} is not there; plug the pad in")
+    return PadError(
+        PadFault.NOT_RESPONDING,
+        f"{where} does not answer ({error.strerror}); check the pad model, or replug it",
+    )
 
 
 def _open_recording(path: Path) -> Pad:

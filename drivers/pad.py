@@ -19,6 +19,7 @@ from paraph.drivers.status import PadError, PadFault
 
 WRONG_MODE_MISFITS = 30
 MODE_SWITCH_TRIES = 3
+_WACOM_SERIAL = (Protocol.WACOM_IV, Protocol.WACOM_V)
 
 
 def decoder_for(description: Description) -> Decoder:
@@ -54,13 +55,16 @@ class Pad:
         self.description = description
         self._decoder = decoder_for(description)
         self._sampler = Sampler()
+        self.latest: PenSample | None = None
 
     def decode(self, chunks: list[Chunk]) -> list[PenSample]:
-        return [
+        samples = [
             self._sampler.sample(report, chunk.arrival_mono)
             for chunk in chunks
             for report in self._decoder.feed(chunk.data)
         ]
+        self.latest = samples[-1] if samples else self.latest
+        return samples
 
     @property
     def misfits(self) -> int:
@@ -86,10 +90,12 @@ class LivePad(Pad):
             wacom_stu.invite(cast(FeatureLink, self.link), wanted)
 
     def restart(self) -> None:
-        self._start(self.link, self.description)
+        self.description = self._start(self.link, self.description)
+        if self._protocol in _WACOM_SERIAL:  # it has answered, so the line is sound again
+            self._decoder = decoder_for(self.description)
 
     def _start(self, link: Link, found: Description) -> Description:
-        if self._protocol in (Protocol.WACOM_IV, Protocol.WACOM_V):
+        if self._protocol in _WACOM_SERIAL:
             learned = wacom_serial.start(cast(SerialLink, link))
             return msgspec.structs.replace(learned, size_mm=found.size_mm)
         if self._protocol is Protocol.STU:

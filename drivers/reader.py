@@ -9,7 +9,7 @@ from contextlib import closing
 
 from paraph.drivers.opening import explain, open_pad
 from paraph.drivers.pad import WRONG_MODE_MISFITS, Pad
-from paraph.drivers.samples import PenInput, PenSample
+from paraph.drivers.samples import PenInput
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadError, PadFault, PadStatus
 
@@ -59,7 +59,6 @@ class PadReader(threading.Thread):
         self._orders: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()
         self._status: PadStatus | None = None
         self._wanted = False
-        self._latest: list[PenSample] = []
         self._misfits_seen = 0
         self._wrong_mode_until_mono = 0.0
         self.heartbeat_mono = time.monotonic()
@@ -91,7 +90,7 @@ class PadReader(threading.Thread):
 
     def _serve(self, pad: Pad) -> None:
         self._openings += 1
-        self._latest, self._misfits_seen, self._wrong_mode_until_mono = [], 0, 0.0
+        self._misfits_seen, self._wrong_mode_until_mono = 0, 0.0
         with closing(pad.link):
             try:
                 if self._wanted:
@@ -103,7 +102,7 @@ class PadReader(threading.Thread):
                     self._watch_mode(pad)
                 pad.invite(False)
             except OSError as error:
-                raise explain(error, pad.description.name) from error
+                raise explain(error, self._settings.path or pad.description.name) from error
 
     def _obey(self, pad: Pad) -> None:
         while not self._orders.empty():
@@ -121,15 +120,14 @@ class PadReader(threading.Thread):
         pad.invite(True)
         deadline_mono = time.monotonic() + DRAIN_S
         while (chunks := pad.link.read(0)) and time.monotonic() < deadline_mono:
-            self._latest = pad.decode(chunks)[-1:] or self._latest
+            pad.decode(chunks)
         # The capture must know of a pen that is already down, even if it rests in silence.
-        earlier = tuple(sample._replace(arrival_mono=-math.inf) for sample in self._latest)
+        earlier = (pad.latest._replace(arrival_mono=-math.inf),) if pad.latest else ()
         self._post(PenInput(pad.description.label, earlier, time.monotonic()))
 
     def _pass_on(self, pad: Pad) -> None:
         self.heartbeat_mono = until_mono = time.monotonic()
         samples = pad.decode(pad.link.read(READ_S))
-        self._latest = samples[-1:] or self._latest
         if self._wanted:
             self._post(PenInput(pad.description.label, tuple(samples), until_mono))
 
@@ -143,11 +141,7 @@ class PadReader(threading.Thread):
             if newly_wrong:
                 self._report(_wrong_mode(pad))
                 pad.restart()
-        if (
-            self._status
-            and not self._status.ready
-            and self.heartbeat_mono > self._wrong_mode_until_mono
-        ):
+        if self.heartbeat_mono > self._wrong_mode_until_mono:
             self._report(_ready(pad))
 
     def _report(self, status: PadStatus) -> None:

@@ -91,7 +91,7 @@ def read_recording(path: Path, model: str | None = None) -> Recording:
             return max(interfaces, key=lambda one: sum(1 for _ in one.reports()))
         except PadError as error:
             raise InputError("bad_recording", error.message) from error
-        except (ValueError, IndexError, OverflowError, msgspec.MsgspecError) as error:
+        except (ValueError, IndexError, ArithmeticError, msgspec.MsgspecError) as error:
             raise InputError("bad_recording", f"the recording is damaged ({error})") from error
 
 

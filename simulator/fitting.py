@@ -31,7 +31,7 @@ def fit(signature: Signature, scale: Scale, rate_hz: float) -> list[PenReport]:
     down, contact_slots = _schedule(signature, rate_hz)
 
     def played(values: Floats) -> Floats:
-        return np.interp(np.arange(len(down)), contact_slots, values[signature.down])
+        return _smoothly(len(down), contact_slots, values[signature.down])
 
     x_mm, y_mm = played(signature.x_mm), played(signature.y_mm)
     room_mm = np.maximum(ROOM_MM.get(signature.pad, USUAL_ROOM_MM), (np.ptp(x_mm), np.ptp(y_mm)))
@@ -53,6 +53,24 @@ def fit(signature: Signature, scale: Scale, rate_hz: float) -> list[PenReport]:
 
     counts = np.rint([x, y, down, pressure, *tilt]).astype(int).T.tolist()
     return [PenReport(scale, x, y, bool(d), p, (tx, ty)) for x, y, d, p, tx, ty in counts]
+
+
+def _smoothly(count: int, slots: Floats, values: Floats) -> Floats:
+    """Cubic interpolation at slots 0 to `count`. Straight lines would blunt a faster pad's ink."""
+    slots, firsts = np.unique(slots, return_index=True)
+    values = values[firsts]
+    straight = np.interp(np.arange(count), slots, values)
+    if len(slots) < 3:
+        return straight
+    place = np.interp(np.arange(count), slots, np.arange(len(slots)))
+    step = np.minimum(place.astype(int), len(slots) - 2)
+    part, width, rise = place - step, np.diff(slots)[step], np.diff(values)[step]
+    slopes = np.gradient(values, slots)
+    bulge = (1 - part) * (slopes[step] * width - rise) - part * (slopes[step + 1] * width - rise)
+    # Across a lift or a pause the slopes at the ends say nothing of the way between them.
+    bulge[width > 2 * np.median(np.diff(slots))] = 0
+    curved: Floats = straight + part * (1 - part) * bulge
+    return curved
 
 
 def _centred(values: Floats) -> Floats:

@@ -146,7 +146,6 @@ class Stu(ReportDevice):
     """An STU-540. `inking` and `inked` tell what a customer would see."""
 
     scale = Scale(10800, 6480, 100, 100, 1023)
-    _FEATURE_BYTES = dict(zip(Feature, (5, 17, 17, 2, 2, 2), strict=True))
     _LAYOUTS = (wacom_stu.BASIC, wacom_stu.TIMED, wacom_stu.NUMBERED, wacom_stu.TIMED_AND_NUMBERED)
     description = Description(
         "wacom-stu",
@@ -154,7 +153,7 @@ class Stu(ReportDevice):
         "056a:00a8",
         vendor_descriptor(
             {layout.report_id: layout.lengths.start for layout in _LAYOUTS},
-            {int(feature): length for feature, length in _FEATURE_BYTES.items()},
+            dict(zip(Feature, (5, 17, 17, 2, 2, 2), strict=True)),
         ),
     )
 

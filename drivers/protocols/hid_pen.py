@@ -71,6 +71,10 @@ class HidPen:
         )
 
     @property
+    def poses_as_mouse(self) -> bool:
+        return Usage.MOUSE in _collections(self.fields[Usage.X])
+
+    @property
     def declared_size_mm(self) -> tuple[float, float] | None:
         """None where the descriptor gives no size, or one that cannot be true."""
         width_mm, height_mm = (

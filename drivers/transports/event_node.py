@@ -22,16 +22,17 @@ class EventNode:
         try:
             self._device.grab()  # or the pen would also move a desktop's pointer
             fcntl.ioctl(self._device.fd, EVIOCSCLOCKID, struct.pack("i", time.CLOCK_MONOTONIC))
-            declared = self._device.capabilities().get(events.EV_ABS, [])
-            axes = {
-                (events.EV_ABS, code): events.Axis(axis.min, axis.max, axis.resolution)
-                for code, axis in declared
+            present = self._device.capabilities(absinfo=False).get(events.EV_ABS, [])
+            infos = {
+                axis: self._device.absinfo(axis[1]) for axis in events.AXES if axis[1] in present
             }
-            self._axes = [axis for axis in events.AXES if axis in axes]
-            self.scale = events.scale_of(axes)
+            self._axes = list(infos)
+            self.scale = events.scale_of(
+                {axis: events.Axis(one.min, one.max, one.resolution) for axis, one in infos.items()}
+            )
             # The kernel's noise filter would hold back and bend slow strokes.
-            for _, code in self._axes:
-                self._fuzz[code] = self._device.absinfo(code).fuzz
+            for (_, code), info in infos.items():
+                self._fuzz[code] = info.fuzz
                 self._device.set_absinfo(code, fuzz=0)
             self._pending = self._resynchronise()
         except Exception:
@@ -54,8 +55,8 @@ class EventNode:
                 self._frame = b""
         return chunks
 
-    def _queued(self) -> "list[evdev.InputEvent]":
-        queued = []
+    def _queued(self) -> list[evdev.InputEvent]:
+        queued: list[evdev.InputEvent] = []
         with suppress(BlockingIOError):
             for _ in range(MAX_READS):
                 queued.extend(self._device.read())

@@ -32,15 +32,13 @@ class Hidraw:
         self.descriptor = bytes(request[4 : 4 + struct.unpack("i", size)[0]])
 
     def read(self, timeout_s: float) -> list[Chunk]:
-        chunks: list[Chunk] = []
+        reports: list[bytes] = []
         if select.select([self._fd], [], [], timeout_s)[0]:
-            reports = []
             with suppress(BlockingIOError):
                 while len(reports) < QUEUE_REPORTS:
                     reports.append(os.read(self._fd, MAX_REPORT_BYTES))
-            arrival_mono = time.monotonic()
-            chunks = [Chunk(arrival_mono, report) for report in reports]
-        return chunks
+        arrival_mono = time.monotonic()
+        return [Chunk(arrival_mono, report) for report in reports]
 
     def get_feature(self, report_id: int, length: int) -> bytes:
         report = bytearray([report_id]) + bytes(length - 1)

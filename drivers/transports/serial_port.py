@@ -18,11 +18,13 @@ FASTEST_LINE_BYTES_PER_S = 200_000  # fifteen times any pad; a flood must not ta
 
 @contextmanager
 def _as_os_error() -> Iterator[None]:
-    """pyserial lets termios's own error through when a port vanishes."""
+    """pyserial lets termios's error through when a port vanishes, and has another for a speed."""
     try:
         yield
     except termios.error as error:
         raise OSError(*error.args) from error
+    except ValueError as error:
+        raise OSError(errno.EINVAL, str(error)) from error
 
 
 def is_pseudo_terminal(path: str) -> bool:
