@@ -1,0 +1,244 @@
+"""The state machine alone. Signatures are stand-ins here, as it never looks inside one."""
+
+import uuid
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from paraph.daemon.machine import actions as do
+from paraph.daemon.machine import step
+from paraph.daemon.machine.admission import MAX_EARLY_CANCELS
+from paraph.daemon.machine.inputs import (
+    Asked,
+    Captured,
+    CaptureFailed,
+    Failed,
+    InkStarted,
+    PadChanged,
+    Seen,
+    Standing,
+    Tick,
+    Trained,
+)
+from paraph.daemon.machine.signing import MAX_REFUSALS
+from paraph.daemon.machine.state import Rules, State
+from paraph.daemon.wire.reasons import Reason
+from paraph.daemon.wire.requests import Call, Op, Request
+from paraph.models.errors import InputError
+
+
+def check_sample(signature, _):
+    if signature.startswith("line"):
+        raise InputError("too_simple", "")
+
+
+def find_outlier(samples):
+    return next((index for index, each in enumerate(samples) if each.startswith("odd")), None)
+
+
+RULES = Rules(3, check_sample, find_outlier)
+
+
+def key(number):
+    return uuid.UUID(int=number).hex
+
+
+def asked(op, number=1, standing=Standing.ENROLLED, seen=Seen.NEVER, **fields):
+    return Asked(Call(op, Request(key(number), **fields)), seen, standing, expired=False)
+
+
+def run(*events, state=None, now_mono=0.0):
+    """The final state, and the last event's actions."""
+    state = state or State(pad_ready=True)
+    for event in events:
+        state, actions = step(RULES, state, event, now_mono)
+    return state, actions
+
+
+def kinds(actions):
+    return [type(action) for action in actions]
+
+
+ENROL = asked(Op.ENROL, standing=Standing.UNKNOWN, customer="a")
+
+
+def test_a_verification_is_admitted_before_the_pad_is_listened_to():
+    assert kinds(run(asked(Op.VERIFY))[1]) == [do.Admit, do.Listen, do.Report]
+
+
+def test_a_repeat_of_a_running_request_only_repeats_its_progress():
+    _, [report] = run(asked(Op.VERIFY), InkStarted(), asked(Op.VERIFY, seen=Seen.SAME))
+    assert report.progress.step == "signing"
+
+
+def test_the_timeout_holds_for_each_signature():
+    enrol = asked(Op.ENROL, standing=Standing.UNKNOWN, timeout_s=10)
+    state, _ = run(Captured("good"), state=run(enrol)[0], now_mono=9)
+    assert run(Tick(), state=state, now_mono=18.9)[1] == []
+    assert run(Tick(), state=state, now_mono=19)[1][-1] == do.Fail(enrol.call, Reason.TIMEOUT)
+
+
+def test_a_cancel_that_overtakes_its_request_still_stops_it():
+    late = asked(Op.VERIFY, 1)
+    assert run(asked(Op.CANCEL, 2, target=key(1)), late)[1] == [
+        do.Fail(late.call, Reason.CANCELLED)
+    ]
+
+
+def test_an_outlier_is_asked_for_again_and_left_out():
+    _, actions = run(ENROL, *map(Captured, ["good 1", "odd", "good 2"]))
+    assert [(each.progress.step, each.progress.reason) for each in actions[::2]] == [
+        ("sample_refused", "outlier"),
+        ("waiting", None),
+    ]
+    _, actions = run(ENROL, *map(Captured, ["good 1", "odd", "good 2", "good 3"]))
+    assert actions[-1].samples == ("good 1", "good 2", "good 3")
+
+
+def test_an_enrolment_gives_up_after_five_refusals():
+    assert run(ENROL, *[Captured("line")] * (MAX_REFUSALS - 1))[0].session
+    state, actions = run(ENROL, *[Captured("line")] * MAX_REFUSALS)
+    assert (state.session, actions[-1]) == (None, do.Fail(ENROL.call, Reason.TOO_SIMPLE))
+
+
+def test_a_late_finish_does_not_spoil_an_enrolments_next_sample():
+    _, actions = run(ENROL, InkStarted(), Captured("good"), asked(Op.FINISH, 2, target=key(1)))
+    assert kinds(actions) == [do.Perform]
+
+
+def test_a_confirmation_leaves_the_pad_free_but_not_the_trainer():
+    confirm = asked(Op.CONFIRM, 2, target=key(9))
+    assert do.Listen in kinds(run(confirm, asked(Op.VERIFY))[1])
+    assert run(confirm, ENROL)[1] == [do.Refuse(ENROL.call, Reason.BUSY)]
+
+
+class World(RuleBasedStateMachine):
+    """Plays the store, the pad and the trainer, and holds the machine to its invariants."""
+
+    @initialize()
+    def start(self):
+        self.state, self.now_mono = State(pad_ready=True), 0.0
+        self.stored, self.running, self.ended = {}, {}, set()
+        self.listening = self.trainer_up = False
+        self.ink = []  # what was captured while listening, since the pad's request was admitted
+        self.count = 0
+
+    def tell(self, event):
+        self.state, actions = step(RULES, self.state, event, self.now_mono)
+        for action in actions:
+            self.use_store(action)
+            self.use_devices(action)
+        return actions
+
+    def use_store(self, action):
+        if isinstance(action, do.Admit):
+            assert action.call.key not in self.stored
+            self.stored[action.call.key] = self.running[action.call.key] = action.call
+            self.ink = self.ink if action.call.op is Op.CONFIRM else []
+        elif isinstance(action, do.Ending):
+            assert action.call.key not in self.ended
+            assert self.running.pop(action.call.key, None) or not isinstance(
+                action, do.Decide | do.Keep
+            )
+            self.stored[action.call.key] = action.call
+            self.ended.add(action.call.key)
+        elif isinstance(action, do.Repeat):
+            assert action.call.key in self.ended
+        elif isinstance(action, do.Report) and action.progress.step == "waiting":
+            assert self.listening
+
+    def use_devices(self, action):
+        match action:
+            case do.Listen() | do.StopListening():
+                self.listening = isinstance(action, do.Listen)
+            case do.StartTrainer() | do.Retrain():
+                assert not self.trainer_up
+                self.trainer_up = True
+            case do.StopTrainer():
+                self.trainer_up = False
+            case do.FinishCapture():
+                assert self.listening
+                self.sign("good")
+            case do.Decide(call, signature):
+                assert (call.op, self.ink) == (Op.VERIFY, [signature])
+            case do.Train(call, samples):
+                assert self.trainer_up
+                assert len(set(samples) & set(self.ink)) == RULES.references
+                assert all(sample.startswith("good") for sample in samples)
+
+    @rule(
+        op=st.sampled_from([*Op, *[Op.VERIFY, Op.ENROL, Op.REPLACE] * 3]),
+        standing=st.sampled_from(Standing),
+        customer=st.sampled_from("ab"),
+        expired=st.sampled_from([False] * 5 + [True]),
+        data=st.data(),
+    )
+    def ask(self, op, standing, customer, expired, data):
+        self.count += 1
+        target = data.draw(st.sampled_from([*self.running, key(self.count + 1), key(1)]))
+        call = Call(op, Request(key(self.count), customer, target=target, timeout_s=10))
+        self.tell(Asked(call, Seen.NEVER, standing, expired))
+        assert not (expired and call.key in self.stored)
+
+    @precondition(lambda self: self.stored)
+    @rule(seen=st.sampled_from([Seen.SAME, Seen.WITH_OTHER_CONTENT]), data=st.data())
+    def ask_again(self, seen, data):
+        before, call = self.state, data.draw(st.sampled_from(list(self.stored.values())))
+        actions = self.tell(Asked(call, seen, Standing.ENROLLED, expired=True))
+        assert self.state == before
+        assert set(kinds(actions)) <= ({do.Repeat, do.Report} if seen is Seen.SAME else {do.Refuse})
+
+    @rule(qualities=st.lists(st.sampled_from(["good"] * 4 + ["line", "odd"]), max_size=4))
+    def sign_several(self, qualities):
+        for quality in qualities:
+            self.tell(InkStarted())
+            self.sign(quality)
+
+    def sign(self, quality):
+        signature = f"{quality} {uuid.uuid4()}"
+        self.ink += [signature] * self.listening
+        self.tell(Captured(signature))
+
+    @rule(event=st.sampled_from([InkStarted(), CaptureFailed(Reason.TOO_LONG), PadChanged(True)]))
+    def pad_speaks(self, event):
+        self.tell(event)
+
+    @rule(back=st.sampled_from([True, True, False]))
+    def unplug(self, back):
+        self.tell(PadChanged(False))
+        assert not self.listening
+        self.tell(PadChanged(back))
+
+    @precondition(lambda self: self.stored)
+    @rule(works=st.booleans(), data=st.data())
+    def trainer_speaks(self, works, data):
+        about = data.draw(st.sampled_from([*self.running, *self.stored]))
+        self.tell(Trained(about, None) if works else Failed(about, Reason.INTERNAL))
+
+    @rule(seconds=st.sampled_from([1, 10]))
+    def wait(self, seconds):
+        self.now_mono += seconds
+        self.tell(Tick())
+        assert not (seconds == 10 and self.listening)
+
+    @invariant()
+    def it_holds_just_what_the_running_requests_need(self):
+        ops = [call.op for call in self.running.values()]
+        assert all(self.state.running(each) for each in self.running)
+        assert len(ops) == bool(self.state.session) + bool(self.state.confirming)
+        assert self.listening == bool(self.state.session and self.state.session.listening)
+        assert self.trainer_up == sum(op is not Op.VERIFY for op in ops)
+        assert len(self.state.cancelled) <= MAX_EARLY_CANCELS
+
+    def teardown(self):
+        """Given time and the trainer's word, every admitted request ends."""
+        if hasattr(self, "state"):
+            self.wait(10)
+            for each in list(self.running):
+                self.tell(Trained(each, None))
+            assert not self.running
+
+
+TestWorld = World.TestCase
+TestWorld.settings = settings(max_examples=100, stateful_step_count=40)
