@@ -193,11 +193,13 @@ def _find_gaps(stream: _Stream, elapsed_s: Floats, period_s: float, least_period
 def _refine(stream: _Stream, counts: Floats, cuts: Bools, count_s: float, period_s: float) -> float:
     """Seconds per count, by least squares over prompt arrivals with an offset for each piece."""
     pieces = _running(cuts).astype(np.intp)
+    # A clump that ends a piece may be any amount late: nothing follows to show it.
+    vouched = stream.timely & (np.append(~cuts, False) | np.roll(stream.timely, 1))
     for _ in range(2):
         delay_s = stream.arrival_mono - _least_nearby(
             stream.arrival_mono - counts * count_s, pieces
         )
-        prompt = stream.timely & (delay_s - counts * count_s < 1.2 * period_s)
+        prompt = vouched & (delay_s - counts * count_s < 1.2 * period_s)
         piece, count = pieces[prompt], counts[prompt]
         centres = np.bincount(piece, count) / np.maximum(np.bincount(piece), 1)
         spread = count - centres[piece]

@@ -128,13 +128,21 @@ def _on_trust(nodes: list[Node], settings: PadSettings) -> list[Candidate]:
         return []
     profile = PROFILES[settings.model]
 
+    with_ports = {node.device for node in nodes if node.transport is Transport.SERIAL}
+
     def fits(node: Node) -> bool:
-        if node.transport is not Transport.SERIAL:
-            the_pens = settings.path or (node.interface == 0 and settings.model != "hid-pen")
-            return node.transport is profile.transport and bool(the_pens)
         if node.usb_id.startswith(FTDI) and not (settings.path or settings.serial):
             return False
-        has_serial_form = profile.transport is Transport.SERIAL or profile.protocol is Protocol.STU
-        return has_serial_form or is_pseudo_terminal(node.path)
+        if node.transport is Transport.SERIAL:
+            speaks_serial = (
+                profile.transport is Transport.SERIAL or profile.protocol is Protocol.STU
+            )
+            return speaks_serial or is_pseudo_terminal(node.path)
+        could_be_pen = node.interface == 0 and profile.protocol is not Protocol.HID_PEN
+        return (
+            node.transport is profile.transport
+            and node.device not in with_ports
+            and (could_be_pen or settings.path is not None)
+        )
 
     return [Candidate(node, settings.model) for node in nodes if fits(node)]

@@ -40,7 +40,7 @@ def fit(signature: Signature, scale: Scale, rate_hz: float) -> list[PenReport]:
     y = (scale.min_y + scale.max_y) / 2 - _centred(y_mm) * shrink * scale.y_per_mm
 
     force = CONSTANT_PRESSURE if signature.pressure is None else played(signature.pressure)
-    lightest = CONTACT_PRESSURE + 1 if scale.max_pressure > 511 else 1
+    lightest = CONTACT_PRESSURE + 1 if scale.max_pressure > 255 else 1
     pressure = down * (lightest + np.clip(force, 0, 1) * (scale.max_pressure - lightest))
 
     tilt_deg = np.outer(CONSTANT_TILT_DEG, np.ones(len(down)))
@@ -85,7 +85,9 @@ def _schedule(signature: Signature, rate_hz: float) -> tuple[Floats, Floats]:
     """
     contact = np.flatnonzero(signature.down)
     steps_s, lifted = np.diff(signature.t_s[contact]), np.diff(contact) > 1
-    if steps_s[~lifted].sum() > 0:  # a file's jitter is its recorder's, not the pen's
+    if (
+        len(steps_s) > 2 and steps_s[~lifted].any()
+    ):  # a file's jitter is its recorder's, not the pen's
         steps_s, _ = even_steps(steps_s, lifted, MAX_PLAY_S)
     t_slots = np.concatenate([[0.0], np.cumsum(steps_s)]) * rate_hz
     hover = round(HOVER_S * rate_hz)

@@ -1,0 +1,129 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from paraph.drivers import capture as faults
+from paraph.drivers.capture import Capture, CaptureFault
+from paraph.drivers.samples import PenInput, PenSample
+from paraph.models.signature import MAX_SAMPLES, Signature
+from tests.drivers.ink import error_mm, samples_of, scribble
+
+INK = scribble()
+
+
+def feed(capture, samples=(), until_mono=None):
+    until_mono = samples[-1].arrival_mono if until_mono is None else until_mono
+    return capture.feed(PenInput("a-pad", tuple(samples), until_mono))
+
+
+def lift(at_mono):
+    return PenSample(at_mono, 0, 0, False)
+
+
+def test_it_ends_after_a_pause_without_contact():
+    capture = Capture(10.0)
+    assert feed(capture, [lift(10.5)], 90.0) is None
+    assert not capture.signing
+    assert feed(capture, [*samples_of(INK, 100), lift(102.01), lift(103.4)]) is None
+    assert capture.signing
+    assert feed(capture, until_mono=103.5) is None
+
+    signature = feed(capture, until_mono=103.52)
+
+    assert error_mm(signature, INK) < 1e-6
+    assert (signature.pad, signature.t_s[0], signature.down[-1]) == ("a-pad", 0, True)
+    assert feed(capture, samples_of(INK, 104)) is signature is capture.finish()
+
+
+@pytest.mark.parametrize("known_from_mono", [9.5, -math.inf])
+def test_a_stroke_begun_before_the_request_is_left_out(known_from_mono):
+    capture = Capture(10.0)
+    stale = [PenSample(10 + n / 100, 80 + n, 80, True) for n in range(30)]
+    feed(capture, [PenSample(known_from_mono, 80, 80, True), *stale, lift(10.3)])
+    assert not capture.signing
+    feed(capture, samples_of(INK, 10.4))
+    assert error_mm(capture.finish(), INK) < 1e-6
+
+
+def test_the_previous_samples_ink_that_was_still_on_its_way_is_left_out():
+    capture = Capture(10.0)
+    feed(capture, [PenSample(10.001, 80, 80, True), PenSample(-math.inf, 80, 80, True)], 10.01)
+    feed(capture, [PenSample(10.02, 81, 80, True), lift(10.03), *samples_of(INK, 10.5)])
+    assert error_mm(capture.finish(), INK) < 1e-6
+
+
+def test_a_resting_pen_that_sends_nothing_is_still_signing():
+    capture = Capture(0.0)
+    samples = samples_of(INK)
+    feed(capture, samples[:50])
+    assert feed(capture, until_mono=3.4) is None
+    feed(capture, [one._replace(arrival_mono=one.arrival_mono + 3) for one in samples[50:]])
+    signature = capture.finish()
+    assert (signature.duration_s, len(signature.strokes())) == (pytest.approx(5), 2)
+    assert np.diff(signature.t_s) == pytest.approx(0.01)
+
+
+def test_forty_seconds_is_the_limit_for_a_moving_and_for_a_resting_pen():
+    moving, resting, within = Capture(0.0), Capture(0.0), Capture(0.0)
+    assert feed(moving, samples_of(scribble(40.2))) == faults.TOO_LONG
+    assert feed(resting, samples_of(INK), 40.1) == faults.TOO_LONG
+    assert isinstance(feed(within, [*samples_of(scribble(39.9)), lift(39.91)], 42), Signature)
+
+
+@pytest.mark.parametrize("count", [0, 1, 5])
+def test_a_tap_is_too_little_ink(count):
+    capture = Capture(0.0)
+    feed(capture, samples_of(INK)[:count], 0.1)
+    assert capture.finish() == faults.TOO_LITTLE_INK
+
+
+@pytest.mark.parametrize(("lost", "is_fault"), [(5, False), (15, True)])
+def test_one_long_gap_is_a_fault_even_in_a_long_signature(lost, is_fault):
+    samples = samples_of(scribble(10))
+    capture = Capture(0.0)
+    feed(capture, samples[:200] + samples[200 + lost :])
+    assert (capture.finish() == faults.SAMPLES_LOST) == is_fault
+    assert capture.lost_samples == lost
+
+
+def test_an_overflow_in_the_kernel_is_a_fault():
+    samples = samples_of(INK)
+    samples[100] = samples[100]._replace(after_overflow=True)
+    assert feed(Capture(0.0), samples) == faults.SAMPLES_LOST
+
+
+@pytest.mark.parametrize("at", [0, 40, -1])
+def test_a_damaged_packet_draws_no_spike(at):
+    samples = samples_of(INK)
+    samples[at] = samples[at]._replace(x_mm=150.0)
+    capture = Capture(0.0)
+    feed(capture, samples)
+    assert capture.finish().ink_mm == pytest.approx(INK.ink_mm, rel=0.01)
+
+
+def test_a_flood_ends_in_a_fault():
+    flood = [PenSample(1.0, 0, 0, True)] * (MAX_SAMPLES + 1)
+    assert feed(Capture(0.0), flood) == faults.PAD_FLOODING
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from([0, 0.005, 0.005, 0.01, 0.4, 30]),
+            st.floats(0, 8),
+            st.sampled_from([True, True, True, False]),
+            st.none() | st.floats(0, 1),
+        ),
+        max_size=80,
+    )
+)
+def test_any_input_ends_in_a_signature_within_limits_or_a_fault(rows):
+    capture, at_mono = Capture(0.0), 0.0
+    for wait_s, x_mm, down, pressure in rows:
+        at_mono += wait_s
+        feed(capture, [PenSample(at_mono, x_mm, 0, down, pressure)])
+    result = capture.finish()
+    assert isinstance(result, CaptureFault) or 0.1 <= result.duration_s <= 40

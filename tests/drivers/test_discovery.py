@@ -1,0 +1,122 @@
+import errno
+
+import msgspec
+import pytest
+
+from paraph.drivers.discovery import choose
+from paraph.drivers.nodes import Node
+from paraph.drivers.opening import explain
+from paraph.drivers.profiles import Transport
+from paraph.drivers.reader import probe
+from paraph.drivers.settings import PadSettings
+from paraph.drivers.status import PadError, PadFault
+from paraph.simulator.report_devices import PEN_DESCRIPTOR
+
+MOUSE_WITH_PRESSURE = PEN_DESCRIPTOR.replace(
+    bytes.fromhex("050d 0902 a101 8502 0920 a100"),
+    bytes.fromhex("0501 0902 a101 8502 0901 a100 050d"),
+)
+
+
+def device(usb_id, *nodes, serial=""):
+    """A USB device's own node, and one more for each interface."""
+    transports = {"hidraw": Transport.HIDRAW, "event": Transport.EVDEV, "tty": Transport.SERIAL}
+    identity = {"usb_id": usb_id, "serial": serial, "device": usb_id + serial}
+    return [Node(Transport.USB, f"usb-{usb_id}{serial}", **identity)] + [
+        Node(transports[path[:-1]], path, descriptor=descriptor, interface=interface, **identity)
+        for interface, (path, descriptor) in enumerate(nodes)
+    ]
+
+
+KEYBOARD = device("046d:c31c", ("hidraw0", b"\x05\x01\x09\x06"))
+ADAPTER = device("0403:6001", ("tty0", b""), serial="A50285BI")
+TOPAZ = device("0403:6001", ("tty1", b""), serial="TOPAZBSB")
+STU = device("056a:00a8")
+TABLET = device(
+    "28bd:0906", ("hidraw1", MOUSE_WITH_PRESSURE), ("hidraw2", PEN_DESCRIPTOR), ("event3", b"")
+)
+DTU = device("056a:00fb", ("hidraw4", b""), ("event4", b""))
+GRAPHIRE = device("056a:0010", ("hidraw5", b""), ("event5", b""))
+
+
+@pytest.mark.parametrize(
+    ("settings", "nodes", "model", "path"),
+    [
+        ({}, STU, "wacom-stu", "usb-056a:00a8"),
+        ({}, TABLET, "hid-pen", "hidraw2"),
+        ({}, DTU, "wacom-dtu-1031", "hidraw4"),
+        ({}, GRAPHIRE, "evdev", "event5"),
+        ({}, TOPAZ, "topaz", "tty1"),
+        ({}, STU + device("056a:00a9"), "wacom-stu", "usb-056a:00a8"),
+        ({"model": "topaz-color"}, TOPAZ, "topaz-color", "tty1"),
+        ({"model": "evdev"}, TABLET, "evdev", "event3"),
+        ({"model": "wacom-stu"}, STU + TABLET, "wacom-stu", "usb-056a:00a8"),
+        ({"usb_id": "056A:00FB"}, STU + DTU, "wacom-dtu-1031", "hidraw4"),
+        ({"serial": "B"}, STU + device("056a:00a8", serial="B"), "wacom-stu", "usb-056a:00a8B"),
+        ({"model": "wacom-v", "serial": "A50285BI"}, TOPAZ, "wacom-v", "tty0"),
+        ({"model": "wacom-stu", "serial": "A50285BI"}, [], "wacom-stu", "tty0"),
+        (
+            {"model": "wacom-intuos", "usb_id": "056a:0010"},
+            GRAPHIRE,
+            "wacom-intuos",
+            "usb-056a:0010",
+        ),
+    ],
+)
+def test_the_pad_is_chosen_by_identity(settings, nodes, model, path):
+    found = choose(PadSettings(**settings), KEYBOARD + ADAPTER + nodes)
+    assert (found.model, found.node.path) == (model, path)
+
+
+@pytest.mark.parametrize(
+    ("settings", "nodes", "fault", "words"),
+    [
+        ({}, [], PadFault.ABSENT, "plug one in"),
+        ({"model": "wacom-v"}, [], PadFault.ABSENT, "path or serial"),
+        ({"model": "wacom-v", "usb_id": "0403:6001"}, [], PadFault.ABSENT, "path or serial"),
+        ({"model": "wacom-stu", "usb_id": "0403:6001"}, [], PadFault.ABSENT, "wacom-stu"),
+        ({"model": "topaz"}, STU, PadFault.ABSENT, "topaz"),
+        ({}, STU + DTU, PadFault.AMBIGUOUS, "usb_id"),
+        ({}, device("056a:00a9"), PadFault.UNSUPPORTED, "STU-541"),
+        (
+            {"model": "wacom-stu", "usb_id": "056a:00a9"},
+            device("056a:00a9"),
+            PadFault.UNSUPPORTED,
+            "TLS",
+        ),
+        ({"model": "topaz"}, device("06a8:0043", ("hidraw6", b"")), PadFault.UNSUPPORTED, "HSB"),
+        ({}, device("056a:00fb"), PadFault.NOT_RESPONDING, "no hidraw node"),
+    ],
+)
+def test_each_reason_for_having_no_pad_is_named(settings, nodes, fault, words):
+    with pytest.raises(PadError, match=words) as refused:
+        choose(PadSettings(**settings), KEYBOARD + ADAPTER + nodes)
+    assert refused.value.fault is fault
+
+
+def test_a_permission_error_names_the_udev_rules():
+    error = explain(OSError(errno.EACCES, "denied"), "/dev/hidraw0")
+    assert error.fault is PadFault.FORBIDDEN
+    assert "udev" in error.message
+
+
+def test_a_path_that_is_missing_or_no_device(tmp_path):
+    assert (
+        probe(PadSettings(model="wacom-v", path=str(tmp_path / "gone"))).reason is PadFault.ABSENT
+    )
+    assert probe(PadSettings(model="wacom-v", path=str(tmp_path))).reason is PadFault.UNSUPPORTED
+
+
+@pytest.mark.parametrize(
+    ("table", "named"),
+    [
+        ({"model": "wacom-6"}, "wacom-v"),
+        ({"modle": "topaz"}, "modle"),
+        ({"model": "recording"}, "path"),
+        ({"usb_id": "56a"}, "usb_id"),
+        ({"width_mm": 100}, "height_mm"),
+    ],
+)
+def test_bad_settings_are_named(table, named):
+    with pytest.raises(msgspec.ValidationError, match=named):
+        msgspec.convert(table, PadSettings)
