@@ -1,5 +1,6 @@
 """Collects one signature from pen input. Pure: the only time it knows comes with the input."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ MIN_INK_MM = 3.0
 MIN_CONTACT_S = 0.1
 MAX_LOST_SHARE = 0.05
 MAX_LOST_RUN_S = 0.1
+BEHIND_S = 0.15  # a reader that keeps up reports more often than this
+CATCH_UP_S = 0.05
 GLITCH_MM = 5.0  # no hand goes this far and back within two samples
 
 
@@ -47,17 +50,21 @@ class Capture:
         self._samples: list[PenSample] = []
         self._stale_stroke = False
         self._lifted_mono: float | None = None
+        self._read_until_mono = opened_mono
+        self._finish_mono = math.inf
         self._result: Signature | CaptureFault | None = None
         self.signing = False
         self.lost_samples = 0
 
     def feed(self, pen_input: PenInput) -> Signature | CaptureFault | None:
         """The result once there is one, and from then on."""
-        self._pad = pen_input.pad
+        self._pad, self._read_until_mono = pen_input.pad, pen_input.until_mono
         for sample in pen_input.samples:
             if self._result is not None:
                 break
             self._result = self._take(sample)
+        if pen_input.until_mono >= self._finish_mono:
+            return self.finish()
         if self._result is None and self.signing:
             if self._lifted_mono is None:
                 self._result = TOO_LONG if self._overdue(pen_input.until_mono) else None
@@ -65,7 +72,19 @@ class Capture:
                 return self.finish()
         return self._result
 
+    def request_finish(self, now_mono: float) -> Signature | CaptureFault | None:
+        """The customer is done. None if ink may still be on its way: `feed` then ends it soon.
+
+        On a busy host the till's word can overtake the last strokes.
+        """
+        lifted = self.signing and self._lifted_mono is not None
+        if lifted and now_mono - self._read_until_mono < BEHIND_S:
+            return self.finish()
+        self._finish_mono = min(self._finish_mono, now_mono + CATCH_UP_S)
+        return self._result
+
     def finish(self) -> Signature | CaptureFault:
+        """End with what has been fed."""
         if self._result is None:
             self._result = self._assemble()
             self._samples.clear()

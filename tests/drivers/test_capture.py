@@ -55,6 +55,21 @@ def test_the_previous_samples_ink_that_was_still_on_its_way_is_left_out():
     assert error_mm(capture.finish(), INK) < 1e-6
 
 
+def test_finish_is_immediate_when_the_reader_has_kept_up():
+    capture = Capture(0.0)
+    feed(capture, [*samples_of(INK), lift(2.01)])
+    assert error_mm(capture.request_finish(2.05), INK) < 1e-6
+
+
+@pytest.mark.parametrize("read_so_far", [0, 60, 100])
+def test_finish_waits_for_ink_that_a_stall_held_back(read_so_far):
+    capture, samples = Capture(0.0), samples_of(INK)
+    feed(capture, samples[:read_so_far], read_so_far / 100)
+    assert capture.request_finish(2.5) is None
+    assert feed(capture, [one._replace(arrival_mono=2.5) for one in samples[read_so_far:]]) is None
+    assert feed(capture, until_mono=2.6).ink_mm == pytest.approx(INK.ink_mm)
+
+
 def test_a_resting_pen_that_sends_nothing_is_still_signing():
     capture = Capture(0.0)
     samples = samples_of(INK)
