@@ -1,6 +1,7 @@
 """`paraph request`: one request to a running daemon, as a till would send it."""
 
 import json
+import signal
 import sys
 import uuid
 from pathlib import Path
@@ -74,6 +75,7 @@ def command(
     request = _checked(op, fields)
     login = _as_role(settings.mqtt, username, password_file, cert_file, key_file)
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Till(login, settings.topics, [op]) as till:
         try:
             response = till.ask(op, request, lambda progress: _show_progress(progress, as_json))

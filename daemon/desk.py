@@ -48,11 +48,11 @@ class Desk:
     ) -> None:
         self.state = State()
         self.tally = Tally()
-        self.versions = verification.versions_of(verifier)
+        self._judge = verification.Judge(store, verifier, config.verifier)
+        self.versions = self._judge.versions
         self._store, self._station, self._trainer, self._outlet = store, station, trainer, outlet
         self._rules = Rules(config.verifier.references, check_sample, find_outlier)
         self._ledger = Ledger(config, store, key, self.versions)
-        self._decide = partial(verification.decide, store, verifier, config.verifier, self.versions)
         self._operations: dict[Op, Callable[[Call], Response]] = {
             Op.FINISH: lambda call: Response.done(call.request.request_id, "Signing is finished."),
             Op.CANCEL: lambda call: Response.done(call.request.request_id, "It is cancelled."),
@@ -120,6 +120,8 @@ class Desk:
                 self._ledger.admit(call)
             case actions.Report(call, progress):
                 self._outlet.report(call, progress)
+            case actions.Prepare(call):
+                self._judge.prepare(call)
             case actions.Fail() | actions.Decide() | actions.Keep() | actions.Perform():
                 self._end(action)
         return []
@@ -142,7 +144,7 @@ class Desk:
                 self._conclude(call, partial(self._ledger.failure, call, reason))
             case actions.Decide(_, signature):
                 began_mono = self._store.clock.mono()
-                self._conclude(call, partial(self._decide, call, signature))
+                self._conclude(call, partial(self._judge.decide, call, signature))
                 self.tally.time_decision(self._store.clock.mono() - began_mono)
             case actions.Keep(_, learnt):
                 self._conclude(call, partial(learning.keep, self._store, call, learnt))
@@ -152,6 +154,8 @@ class Desk:
                 response = self._conclude(call, partial(self._operations[call.op], call))
                 if response.first_seq:
                     self._outlet.rewind(response.first_seq)
+        if not self.state.session:
+            self._judge.forget()
 
     def _send_result(self, call: Call) -> None:
         """Only a verification's answer: a till may ask this, and may read no other."""

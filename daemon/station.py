@@ -29,7 +29,7 @@ class Station:
                 self._capture = Capture(self._clock.mono(), self._pause_s)
                 self._reader.begin_signature()
             case FinishCapture() if self._capture:
-                return [_as_input(self._capture.finish())]
+                return _as_inputs(self._capture.request_finish(self._clock.mono()))
             case StopListening():
                 self._close()
         return []
@@ -40,7 +40,7 @@ class Station:
         was_signing = self._capture.signing
         result = self._capture.feed(pen_input)
         inputs: list[Input] = [InkStarted()] if self._capture.signing and not was_signing else []
-        return inputs if result is None else [*inputs, _as_input(result)]
+        return inputs + _as_inputs(result)
 
     def _close(self) -> None:
         if self._capture:
@@ -49,7 +49,7 @@ class Station:
             self._reader.end_signature()
 
 
-def _as_input(result: Signature | CaptureFault) -> Input:
+def _as_inputs(result: Signature | CaptureFault | None) -> list[Input]:
     if isinstance(result, CaptureFault):
-        return CaptureFailed(Reason.from_code(result.code))
-    return Captured(result)
+        return [CaptureFailed(Reason.from_code(result.code))]
+    return [] if result is None else [Captured(result)]

@@ -37,6 +37,13 @@ class Report:
     progress: Progress
 
 
+@dataclass(frozen=True)
+class Prepare:
+    """Do now, while the customer signs, what would otherwise delay the decision."""
+
+    call: Call
+
+
 # The endings. Each commits the request's one final answer, then publishes it.
 
 
@@ -78,7 +85,7 @@ class Listen:
 
 @dataclass(frozen=True)
 class FinishCapture:
-    """Leads at once to `Captured` or `CaptureFailed`."""
+    """Leads to `Captured` or `CaptureFailed`, as soon as the pad has been read up to now."""
 
 
 @dataclass(frozen=True)
@@ -114,4 +121,4 @@ class StopTrainer:
 
 PadAction = Listen | FinishCapture | StopListening
 TrainerAction = StartTrainer | Train | Retrain | StopTrainer
-Action = Refuse | Repeat | Admit | Report | Ending | PadAction | TrainerAction
+Action = Refuse | Repeat | Admit | Report | Prepare | Ending | PadAction | TrainerAction

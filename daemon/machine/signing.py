@@ -8,6 +8,7 @@ from paraph.daemon.machine.actions import (
     Decide,
     Fail,
     Listen,
+    Prepare,
     Report,
     StartTrainer,
     StopListening,
@@ -32,7 +33,7 @@ STEPS = {
 
 def begin(state: State, session: Session, now_mono: float) -> Transition:
     state, actions = _ask(state, session, Admit(session.call), now_mono)
-    return state, [*actions, StartTrainer()] if session.enrolling else actions
+    return state, [*actions, StartTrainer() if session.enrolling else Prepare(session.call)]
 
 
 def ink_started(state: State, session: Session) -> Transition:

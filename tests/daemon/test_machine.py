@@ -64,7 +64,7 @@ ENROL = asked(Op.ENROL, standing=Standing.UNKNOWN, customer="a")
 
 
 def test_a_verification_is_admitted_before_the_pad_is_listened_to():
-    assert kinds(run(asked(Op.VERIFY))[1]) == [do.Admit, do.Listen, do.Report]
+    assert kinds(run(asked(Op.VERIFY))[1]) == [do.Admit, do.Listen, do.Report, do.Prepare]
 
 
 def test_a_repeat_of_a_running_request_only_repeats_its_progress():

@@ -1,6 +1,5 @@
 """Privacy, pruning, and what a crash, a failing disk or damage does."""
 
-import json
 import os
 import sqlite3
 from contextlib import closing
@@ -189,7 +188,7 @@ def test_the_store_stops_growing_at_its_limits(tmp_path):
     pages = []
     for _ in range(2):
         for number in range(300):
-            counter.send("verify", customer=json.dumps(number), transaction="t")
+            counter.send("verify", customer=str(number), transaction="t")
             with counter.store.transaction():
                 counter.store.events.mark_sent(counter.store.events.last_seq)
         pages += counter.store.query("PRAGMA page_count")[0]

@@ -71,7 +71,9 @@ def test_ink_from_before_the_request_never_counts(counter):
     request_id = counter.send("verify", **ASK)
     counter.desk.feed(early)
     counter.send("finish", target=request_id)
-    assert ending(counter.answers[-2]) == ("no_decision", "too_little_ink")
+    counter.desk.feed(replace(early, samples=(), until_mono=counter.clock.mono() + 1))
+    answer = counter.ask("result", target=request_id)["result"]
+    assert ending(answer) == ("no_decision", "too_little_ink")
 
 
 def test_faults_are_never_rejections(counter):
@@ -125,6 +127,18 @@ def test_a_lock_set_while_the_customer_signs_still_holds(counter):
         counter.store.customers.set_rejections(counter.store.customers.find("alice"), 5)
     counter.sign(genuine(5))
     assert ending(counter.answers[-1]) == ("no_decision", "locked")
+
+
+def test_a_template_changed_while_the_customer_signs_is_the_one_used(counter):
+    counter.ask("enrol", *map(stranger, range(5)), customer="bob")
+    counter.send("verify", **ASK)
+    customers = counter.store.customers
+    with counter.store.transaction():
+        customers.set_template(
+            customers.find("alice"), customers.template(customers.find("bob")), 2
+        )
+    counter.sign(genuine(5))
+    assert ending(counter.answers[-1]) == ("rejected", "mismatch")
 
 
 def test_a_copy_of_a_reference_or_an_accepted_signature_is_a_replay(counter):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from paraph.drivers.formats import write_signature
 
-PATIENCE_S = 90  # for a loaded machine; nothing waits this long when all is well
+PATIENCE_S = 60  # for a loaded machine; nothing waits this long when all is well
 PARAPH = [sys.executable, "-m", "paraph.cli"]
 
 

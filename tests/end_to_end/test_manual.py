@@ -1,0 +1,102 @@
+"""Runs what the manual tells an integrator to paste, and holds its tables to the code."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from msgspec.structs import fields
+
+from paraph.daemon import config
+from paraph.daemon.wire import answers, chain, events, health, proof, requests
+from paraph.daemon.wire.client import MqttSettings
+from paraph.daemon.wire.reasons import Reason
+from paraph.drivers.settings import PadSettings
+from paraph.drivers.status import PadFault
+from tests.rig import Rig, new_id
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+def test_the_first_conversation_runs_as_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    snippets = {}
+    for code in blocks("integrating.md", "python"):
+        exec(code, snippets)
+    files = iter(sorted(tmp_path.glob("genuine-*.csv")))
+    setup, watch, enrol, verify, finish, result, erase = blocks("integrating.md", "sh")
+
+    with (
+        Rig(tmp_path, site="shop-12", device="till-3") as rig,
+        subprocess.Popen(["sh", "-e"], stdin=subprocess.PIPE, text=True, bufsize=1) as shell,
+    ):
+        client, setup = rig.client, setup.replace("1883", str(rig.broker.port))
+        watched = subprocess.check_output(["sh", "-c", f"{setup}{watch.strip()} -C 1"], timeout=60)
+        assert b'"state":"ready"' in watched
+        shell.stdin.write(setup + enrol)
+        for sample in (1, 2, 3):
+            waiting = client.wait("progress", step="waiting", sample=sample)
+            rig.pad.play(next(files))
+            client.send("finish", target=waiting["request_id"])
+        assert client.wait("response/enrol")["outcome"] == "done"
+        shell.stdin.write(verify)
+        client.wait("progress", step="waiting", of=1)
+        rig.pad.play(next(files))
+        shell.stdin.write(finish)
+        answer = client.wait("response/verify")
+        shell.stdin.write(result + erase)
+        assert client.wait("response/result")["result"] == answer
+        assert client.wait("response/erase")["outcome"] == "done"
+
+    [export_key] = blocks("integrating.md", "console")
+    export_key = export_key.removeprefix("$ sudo ").replace("/var/lib/paraph", "state")
+    subprocess.run(["sh", "-c", export_key], check=True)
+    asked = {
+        "request_id": answer["request_id"],
+        "customer": "c-1001",
+        "transaction": "receipt-4711",
+    }
+
+    def holds(request):
+        key = Path("till-3.pem").read_bytes()
+        return snippets["is_accepted"](answer, request, key, "shop-12", "till-3")
+
+    assert holds(asked)
+    assert not holds(asked | {"request_id": new_id()})
+    assert not holds(asked | {"policy": "strict"})
+
+
+def test_the_reference_has_every_reason_with_its_advice():
+    rows = re.findall(
+        r"^\| `(\w+)` \| `(retry|fallback|refer)` \|", (DOCS / "mqtt.md").read_text(), re.M
+    )
+    assert dict(rows) == {reason.value: reason.next.value for reason in Reason}
+
+
+PAYLOADS = [
+    *(requests.Request, answers.Response, proof.Claims, health.Status, health.Metrics, chain.Link),
+    *(events.DecisionEvent, events.StabilityEvent, events.AdminEvent),
+]
+TABLES = [MqttSettings, PadSettings, config.VerifierSettings, config.Retention]
+
+
+@pytest.mark.parametrize(
+    ("page", "structs", "names"),
+    [
+        ("mqtt.md", PAYLOADS, [*requests.Op, *answers.Step, *events.AdminAction, *PadFault]),
+        ("configuration.md", TABLES, ["site", "device", "state_dir", "metrics_interval_s"]),
+    ],
+)
+def test_every_field_is_documented(page, structs, names):
+    wanted = {field.encode_name for struct in structs for field in fields(struct)} | set(names)
+    assert wanted - set(re.findall(r"`(\w+)`", (DOCS / page).read_text())) == set()
+
+
+def test_the_example_configurations_load(tmp_path):
+    for text in blocks("configuration.md", "toml") + blocks("integrating.md", "toml"):
+        (tmp_path / "paraph.toml").write_text(text)
+        assert config.load_config(tmp_path / "paraph.toml").device == "till-3"
