@@ -1,13 +1,13 @@
 """Reads a TOML file into a struct, naming whatever is wrong with it."""
 
 import os
-import re
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from paraph.daemon.wire.keys import PublicKey
+from paraph.daemon.wire.topics import NAME
 from paraph.models.errors import InputError
 
 MAX_FILE_BYTES = 1 << 20
@@ -47,5 +47,5 @@ def read_settings(path: Path, kind: type[Settings]) -> Settings:
     except (ValueError, RecursionError) as error:
         cause = str(error).replace("Object contains unknown field", "unknown key")
         cause = cause.replace("Object missing required field", "missing key").replace("`$.", "`")
-        cause = re.sub(r"`str` matching regex '.*'", "letters, digits and . _ -", cause)
+        cause = cause.replace(f"`str` matching regex {NAME!r}", "letters, digits, `.`, `_` or `-`")
         raise InputError("bad_config", f"{path}: {cause}") from None

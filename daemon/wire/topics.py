@@ -8,7 +8,8 @@ from msgspec import Meta
 ROOT = "paraph/v1"
 
 # The look-ahead is there because `$` alone also matches before a final newline.
-Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$(?!\n)", max_length=64)]
+NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]*$(?!\n)"
+Name = Annotated[str, Meta(pattern=NAME, max_length=64)]
 
 
 @dataclass(frozen=True)
