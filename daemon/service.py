@@ -55,9 +55,12 @@ class Service:
         self._inbox = inbox = Inbox[News]()
         self._store = store = Store(config, keys, clock)
         self._reader = PadReader(config.pad, inbox.post)
+        # Whoever connects with a client's id evicts it, so ours ends in a secret. It stays the
+        # same, or the will of a connection that a power cut left would overwrite the new status.
+        secret = keys.store.hash("client id", b"").hex()
         self._client = Client(
             config.mqtt,
-            f"paraph-{config.site}-{config.device}",
+            f"paraph-{config.site}-{config.device}-{secret}",
             [config.topics.request("+")],
             self._from_broker,
             will=self._offline("connection_lost", "The daemon died, or lost the broker."),
