@@ -9,7 +9,14 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 TEST_PACKAGES := gcc libc6-dev libsystemd-dev libudev1 libusb-1.0-0 pkgconf python3-dev \
 	mosquitto mosquitto-clients openssl systemd
 
-.PHONY: demo test lint setup constraints
+VM_PACKAGES := arch-test e2fsprogs systemd
+VM_PACKAGES_amd64 := qemu-system-x86
+VM_PACKAGES_arm64 := qemu-system-arm qemu-user-static
+
+ARCH ?= amd64
+POWER_CUTS ?= 1
+
+.PHONY: demo test lint setup deb vm-test vm-test-long constraints
 
 demo: .venv/has-demo
 	@$(BIN)/paraph demo
@@ -21,11 +28,26 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy deploy/paraph_setup
 	$(BIN)/lint-imports
 
 setup:
 	@$(NEED) $(TEST_PACKAGES)
 	@$(MAKE) --no-print-directory --silent .venv/has-dev
+
+deb: deb-amd64 deb-arm64
+
+deb-%: | $(BIN)/pip
+	@$(NEED) debian-archive-keyring mmdebstrap
+	deploy/debian/build $*
+
+vm-test: deb-$(ARCH)
+	@$(NEED) $(VM_PACKAGES) $(VM_PACKAGES_$(ARCH))
+	$(BIN)/python -m tests.vm $(ARCH) --power-cuts $(POWER_CUTS)
+
+vm-test-long:
+	$(MAKE) vm-test ARCH=amd64 POWER_CUTS=10
+	$(MAKE) vm-test ARCH=arm64
 
 # Pins what .venv holds. Run it on Python 3.11, whose versions also install on the later ones.
 constraints:

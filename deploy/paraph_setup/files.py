@@ -1,0 +1,25 @@
+"""Who may read a file. Its group is that of its folder, which the package makes setgid."""
+
+from enum import IntEnum
+from pathlib import Path
+
+from paraph.daemon.store.folder import write_durably
+
+
+class Readers(IntEnum):
+    ROOT = 0o600
+    SERVICE = 0o640
+    EVERYONE = 0o644
+
+
+def save(path: Path, content: bytes, readers: Readers) -> None:
+    """Leaves a file alone that is as it should be, so that a boot writes nothing to the card."""
+    if not path.exists() or path.read_bytes() != content:
+        write_durably(path, content)
+    admit(path, readers)
+
+
+def admit(path: Path, readers: Readers) -> None:
+    """Also mends a file whose writing a power cut ended before this step."""
+    if path.exists() and path.stat().st_mode & 0o777 != readers:
+        path.chmod(readers)
