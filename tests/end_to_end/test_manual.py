@@ -13,7 +13,9 @@ from paraph.daemon.wire.client import MqttSettings
 from paraph.daemon.wire.reasons import Reason
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadFault
-from tests.rig import Rig, new_id
+from tests.daemon.counter import ending, genuine
+from tests.end_to_end.conftest import with_alice
+from tests.rig import Rig, Simulator, new_id
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -100,3 +102,13 @@ def test_the_example_configurations_load(tmp_path):
     for text in blocks("configuration.md", "toml") + blocks("integrating.md", "toml"):
         (tmp_path / "paraph.toml").write_text(text)
         assert config.load_config(tmp_path / "paraph.toml").device == "till-3"
+
+
+def test_a_poor_capture_can_be_forced_as_described(tmp_path):
+    rig = Rig(with_alice(tmp_path))
+    rig.pad = Simulator(tmp_path, "wacom-v", "--loss", "0.3")
+    with rig:
+        request_id = rig.client.send("verify", customer="alice", transaction="t")
+        rig.client.send("finish", target=request_id)
+        assert ending(rig.client.wait("response/verify")) == ("no_decision", "too_little_ink")
+        assert ending(rig.verify("alice", genuine(5))) == ("no_decision", "samples_lost")
