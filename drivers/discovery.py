@@ -8,7 +8,9 @@ from pathlib import Path
 from paraph.drivers.nodes import Node, list_nodes, node_at
 from paraph.drivers.products import product_of
 from paraph.drivers.profiles import PROFILES, Protocol, Transport
+from paraph.drivers.protocols.hid_descriptor import Tag, parse_descriptor
 from paraph.drivers.protocols.hid_pen import find_pens
+from paraph.drivers.protocols.layout import Layout
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadError, PadFault
 from paraph.drivers.transports.serial_port import is_pseudo_terminal
@@ -85,7 +87,20 @@ def recognise(nodes: list[Node], model: str | None = None) -> list[Candidate]:
 
 
 def _preference(node: Node) -> tuple[bool, int, int]:
-    return node.transport is Transport.EVDEV, -_pen_rank(node.descriptor), node.interface
+    product = product_of(node.usb_id)
+    layout = PROFILES[product.model].layout if product and product.model else None
+    rank = _declares(node.descriptor, layout) if layout else _pen_rank(node.descriptor)
+    return node.transport is Transport.EVDEV, -rank, node.interface
+
+
+def _declares(descriptor: bytes, layout: Layout) -> bool:
+    """Tells the pen's interface from the touch sensor's, which may use the same report id."""
+    return any(
+        one.kind is Tag.INPUT
+        and one.report_id == layout.report_id
+        and one.report_bytes in layout.lengths
+        for one in parse_descriptor(descriptor)
+    )
 
 
 @lru_cache(maxsize=32)

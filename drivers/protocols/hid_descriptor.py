@@ -86,6 +86,7 @@ class _Parser:
         self._globals: dict[int, bytes] = {}
         self._pushed: list[dict[int, bytes]] = []
         self._usages: list[int] = []
+        self._pageless = 0  # how many of the last usages named no page of their own
         self._usage_min = 0
         self._collections: list[int] = []
         self._bits: Counter[tuple[int, int]] = Counter()
@@ -100,8 +101,9 @@ class _Parser:
         elif tag & 0x0C == 0x08:
             self._take_local(tag, data)
         else:
+            self._apply_late_page()
             self._take_main(tag, _integer(data))
-            self._usages = []
+            self._usages, self._pageless = [], 0
 
     def end_bit(self, kind: int, report_id: int) -> int:
         return self._bits[kind, report_id] + (8 if report_id else 0)
@@ -112,10 +114,20 @@ class _Parser:
             usage |= (self._global(Tag.USAGE_PAGE) & 0xFFFF) << 16
         if tag == Tag.USAGE:
             self._usages.append(usage)
+            self._pageless = self._pageless + 1 if len(data) < 4 else 0
         elif tag == Tag.USAGE_MIN:
             self._usage_min = usage
         elif tag == Tag.USAGE_MAX:
             self._usages += range(self._usage_min, usage + 1)[:MAX_USAGES]
+            self._pageless = 0
+
+    def _apply_late_page(self) -> None:
+        """A page that is declared after usages, and used by none, is theirs, as in Linux."""
+        page = self._global(Tag.USAGE_PAGE) & 0xFFFF
+        for index in range(-1, -1 - self._pageless, -1):
+            if self._usages[index] >> 16 == page:
+                break
+            self._usages[index] = page << 16 | self._usages[index] & 0xFFFF
 
     def _take_main(self, tag: int, flags: int) -> None:
         if tag == Tag.COLLECTION:

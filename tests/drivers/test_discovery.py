@@ -10,7 +10,7 @@ from paraph.drivers.profiles import Transport
 from paraph.drivers.reader import probe
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadError, PadFault
-from paraph.simulator.report_devices import PEN_DESCRIPTOR
+from paraph.simulator.report_devices import PEN_DESCRIPTOR, vendor_descriptor
 
 MOUSE_WITH_PRESSURE = PEN_DESCRIPTOR.replace(
     bytes.fromhex("050d 0902 a101 8502 0920 a100"),
@@ -36,6 +36,11 @@ TABLET = device(
     "28bd:0906", ("hidraw1", MOUSE_WITH_PRESSURE), ("hidraw2", PEN_DESCRIPTOR), ("event3", b"")
 )
 DTU = device("056a:00fb", ("hidraw4", b""), ("event4", b""))
+BAMBOO = device(
+    "056a:00de",
+    ("hidraw7", vendor_descriptor({2: 64}, {})),
+    ("hidraw8", vendor_descriptor({2: 10}, {})),
+)
 GRAPHIRE = device("056a:0010", ("hidraw5", b""), ("event5", b""))
 
 
@@ -45,6 +50,7 @@ GRAPHIRE = device("056a:0010", ("hidraw5", b""), ("event5", b""))
         ({}, STU, "wacom-stu", "usb-056a:00a8"),
         ({}, TABLET, "hid-pen", "hidraw2"),
         ({}, DTU, "wacom-dtu-1031", "hidraw4"),
+        ({}, BAMBOO, "wacom-bamboo", "hidraw8"),
         ({}, GRAPHIRE, "evdev", "event5"),
         ({}, TOPAZ, "topaz", "tty1"),
         ({}, STU + device("056a:00a9"), "wacom-stu", "usb-056a:00a8"),

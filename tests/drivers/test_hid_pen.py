@@ -77,6 +77,13 @@ def test_a_false_size_yields_to_the_table_and_any_size_to_the_configuration():
     assert size_mm(PEN_DESCRIPTOR, configured_mm=(70, 60)) == pytest.approx((70, 60))
 
 
+def test_a_page_may_follow_its_usage():
+    late = PEN_DESCRIPTOR.replace(
+        bytes.fromhex("0930 26ff0f"), bytes.fromhex("0501 0930 050d 26ff0f")
+    )
+    assert find_pens(late)[2].layout == find_pens(PEN_DESCRIPTOR)[2].layout
+
+
 def test_fingers_are_no_pen():
     assert find_pens(PEN_DESCRIPTOR.replace(b"\x09\x20", b"\x09\x22")) == {}
 

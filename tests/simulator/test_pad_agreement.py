@@ -1,0 +1,27 @@
+"""A subset of benchmarks/pad_agreement.py: a pad with tilt, a small one and a coarse one."""
+
+from collections import Counter
+
+import pytest
+
+from benchmarks.pad_agreement import TARGET, compare, share
+from paraph.evaluation.manifest import by_writer, read_manifest
+
+MODELS = ["wacom-v", "wacom-stu", "topaz"]
+WEIGHS_ANGLES = pytest.mark.xfail(
+    strict=True, reason="the verifier weighs the files' pen angles, which this pad cannot sense"
+)
+
+
+@pytest.fixture(scope="module")
+def same(data):
+    corpora = "mcyt", "svc2004-task1", "svc2004-task2", "susig-visual"
+    writers = (by_writer(read_manifest(data / name / "manifest.csv"))[:2] for name in corpora)
+    return sum((compare(writer, MODELS) for some in writers for writer in some), Counter())
+
+
+@pytest.mark.parametrize(
+    "model", [MODELS[0], *(pytest.param(model, marks=WEIGHS_ANGLES) for model in MODELS[1:])]
+)
+def test_real_signatures_get_the_same_decision_through_a_pad(same, model):
+    assert share(same, model) >= TARGET
