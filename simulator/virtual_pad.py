@@ -72,6 +72,7 @@ class VirtualPad:
 
     def play(self, signature: Signature, faults: Faults = NO_FAULTS) -> None:
         """Returns when the pen has left the pad, or the pad is unplugged."""
+        self._answer_host()  # its last command may be the one that starts the stream
         with self._lock:
             traffic = self._line.traffic(signature)
         start_mono = time.monotonic()
@@ -92,5 +93,9 @@ class VirtualPad:
     def _listen(self) -> None:
         while not self._unplugged.is_set():
             if select.select([self._ours], [], [], LISTEN_S)[0]:
-                with self._lock, suppress(BlockingIOError):
-                    os.write(self._ours, self._line.receive(os.read(self._ours, 4096)))
+                self._answer_host()
+
+    def _answer_host(self) -> None:
+        with self._lock, suppress(BlockingIOError):
+            if not self._unplugged.is_set():
+                os.write(self._ours, self._line.receive(os.read(self._ours, 4096)))
