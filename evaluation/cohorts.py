@@ -15,15 +15,23 @@ from paraph.simulator.signers import Signer
 
 SYNTHETIC_SIGNERS = 50  # the paper's cohort is this large
 MAX_SIGNERS = 1000  # each one is scored in every decision
+PEOPLE_A_MODEL = 5
 FIRST_SEED = 10_000  # far from the signers of the demo and the tests
 
 
 def synthetic_cohort(signers: int = SYNTHETIC_SIGNERS, seed: int = 0) -> Cohort:
-    """With the defaults, the shipped cohort."""
-    first = FIRST_SEED + seed * MAX_SIGNERS
-    people = map(Signer, range(first, first + signers))
-    signatures = ([person.sign(n) for n in range(DEFAULT_REFERENCES)] for person in people)
-    return _train("synthetic", signatures, signers)
+    """With the defaults, the shipped cohort.
+
+    Each model learns from several invented people, because a model of just one fits no real hand
+    and so normalises nothing. Every other model learns from forgers.
+    """
+    first = FIRST_SEED + seed * MAX_SIGNERS * PEOPLE_A_MODEL
+
+    def signatures(model: int) -> list[Signature]:
+        people = (Signer(first + model * PEOPLE_A_MODEL + n) for n in range(PEOPLE_A_MODEL))
+        return [person.sign(0) if model % 2 else person.forge(0) for person in people]
+
+    return _train("synthetic", map(signatures, range(signers)), signers)
 
 
 def casual_cohort(writers: Sequence[Writer]) -> Cohort:

@@ -1,37 +1,59 @@
 """The fitted part of the verifier: how evidence is weighed, and where the thresholds lie."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 
 import msgspec
+import numpy as np
 
 from paraph.models.errors import InputError
+from paraph.models.packing import require_format
 from paraph.models.policy import Engine, Policy
+from paraph.models.signature import Floats
 from paraph.models.time_functions import Channel
 
 FORMAT = 1
 
+Measured = Mapping[str, float] | Mapping[str, Floats]  # of one trial, or of many
+
+
+class WeightedSum(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    weights: dict[str, float]
+    bias: float
+
 
 class Fit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A weighted sum of named measures, for one engine on one set of channels."""
+    """How one engine scores on one set of channels."""
 
     engine: Engine
     channels: tuple[Channel, ...]
-    weights: dict[str, float]
-    bias: float
+    sums: tuple[WeightedSum, ...]
     thresholds: dict[Policy, float]
 
-    def score(self, measures: Mapping[str, float]) -> float:
-        return self.bias + sum(weight * measures[name] for name, weight in self.weights.items())
+
+def fuse(sums: Sequence[WeightedSum], measures: Measured) -> Floats:
+    """Each sum is a log-likelihood ratio against one kind of impostor; this is against any.
+
+    It lies just under the least of them, and equals the sum where there is only one.
+    """
+    ratios = [
+        each.bias + sum(weight * measures[name] for name, weight in each.weights.items())
+        for each in sums
+    ]
+    return np.asarray(-np.logaddexp.reduce(-np.array(np.broadcast_arrays(*ratios))))
 
 
 class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     format: int
-    cohort: str
-    fitted_on: tuple[str, ...]
+    cohort: str  # its version
     fits: tuple[Fit, ...]
+    fitted_on: tuple[str, ...]  # marks by which an evaluation knows these writers again
+
+    def __post_init__(self) -> None:
+        if not all(fit.sums and set(fit.thresholds) == set(Policy) for fit in self.fits):
+            raise ValueError("every fit needs a sum, and a threshold for each policy")
 
     @property
     def version(self) -> str:
@@ -48,14 +70,19 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         )
 
 
+class _Header(msgspec.Struct):
+    format: int
+
+
 def encode_calibration(calibration: Calibration) -> bytes:
     return msgspec.json.format(msgspec.json.encode(calibration)) + b"\n"
 
 
 def decode_calibration(data: bytes) -> Calibration:
     try:
+        require_format("calibration", msgspec.json.decode(data, type=_Header).format, FORMAT)
         return msgspec.json.decode(data, type=Calibration)
-    except msgspec.DecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError("bad_file", f"this is not a paraph calibration: {error}") from error
 
 

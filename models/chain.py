@@ -22,6 +22,13 @@ class ChainScores:
         """Equation 7."""
         return self.raw - self.cohort_best
 
+    def by_name(self) -> dict[str, float]:
+        return {
+            "hmm_raw": self.raw,
+            "hmm_cohort_best": self.cohort_best,
+            "hmm_normalised": self.normalised,
+        }
+
 
 def chain_scores(template: Template, signature: Signature, cohort: Cohort) -> ChainScores:
     """The chain on every channel that the references and the signature share."""

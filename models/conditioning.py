@@ -27,6 +27,7 @@ class Trace:
     pressure: Floats | None  # 0 during a lift
     azimuth_deg: Floats | None  # unwrapped, so it may leave 0 to 360
     altitude_deg: Floats | None
+    pad: str
 
 
 def condition(
@@ -39,14 +40,11 @@ def condition(
     _require_ink(signature)
     contact = np.flatnonzero(signature.down)
     lifted = np.diff(contact) > 1  # one entry a step between samples in contact
-    steps_s, period_s = _even_steps(np.diff(signature.t_s[contact]), lifted, max_lift_s)
+    steps_s, period_s = even_steps(np.diff(signature.t_s[contact]), lifted, max_lift_s)
     t_s = np.concatenate([[0.0], np.cumsum(steps_s)])
     pad_grid_s = _grid(t_s[-1], max(period_s, SHORTEST_PERIOD_S))
     grid_s = _grid(t_s[-1], 1 / rate_hz)
-    lift_edges_s = np.c_[t_s[:-1] + period_s / 2, t_s[1:] - period_s / 2][lifted].ravel()
-
-    def in_contact(at_s: Floats) -> Bools:
-        return np.equal(np.searchsorted(lift_edges_s, at_s) % 2, 0)
+    touching = in_contact(pad_grid_s, t_s, lifted, period_s)
 
     def smooth(values: Floats, keep: Bools | bool = True) -> Floats:
         on_pad_grid = np.interp(pad_grid_s, t_s, values) * keep
@@ -61,10 +59,11 @@ def condition(
     return Trace(
         rate_hz=rate_hz,
         position_mm=smooth(signature.x_mm[contact]) + 1j * smooth(signature.y_mm[contact]),
-        down=in_contact(grid_s),
-        pressure=None if pressure is None else smooth(pressure, in_contact(pad_grid_s)),
+        down=in_contact(grid_s, t_s, lifted, period_s),
+        pressure=None if pressure is None else smooth(pressure, touching),
         azimuth_deg=None if azimuth_deg is None else smooth(np.unwrap(azimuth_deg, period=360)),
         altitude_deg=None if altitude_deg is None else smooth(altitude_deg),
+        pad=signature.pad,
     )
 
 
@@ -81,7 +80,7 @@ def _require_ink(signature: Signature) -> None:
         raise InputError("too_little_ink", "there is too little ink to judge; sign again")
 
 
-def _even_steps(steps_s: Floats, lifted: Bools, max_lift_s: float) -> tuple[Floats, float]:
+def even_steps(steps_s: Floats, lifted: Bools, max_lift_s: float) -> tuple[Floats, float]:
     """The time steps without their jitter, and the pad's period.
 
     Pads sample evenly, and hosts stamp unevenly. Speeds taken from the stamps would describe the
@@ -99,6 +98,12 @@ def _even_steps(steps_s: Floats, lifted: Bools, max_lift_s: float) -> tuple[Floa
     even_s = np.where(gap, steps_s, period_s)
     even_s[lifted] = np.maximum(np.minimum(steps_s[lifted], max_lift_s), 2 * period_s)
     return even_s, period_s
+
+
+def in_contact(at_s: Floats, t_s: Floats, lifted: Bools, period_s: float) -> Bools:
+    """Whether the pen touches at each of `at_s`. A stroke reaches half a period past its samples."""
+    lift_edges_s = np.column_stack([t_s[:-1] + period_s / 2, t_s[1:] - period_s / 2])[lifted]
+    return np.equal(np.searchsorted(lift_edges_s.ravel(), at_s) % 2, 0)
 
 
 def _grid(duration_s: float, period_s: float) -> Floats:

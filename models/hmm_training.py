@@ -16,14 +16,14 @@ from paraph.models.signature import Floats
 STATES = 4
 MIXTURES = 8
 ITERATIONS = 10
-VARIANCE_FLOOR = 0.1  # added to every variance; the functions themselves have variance 1
+VARIANCE_FLOOR = 0.002  # added to every variance; the functions themselves have variance 1
 PRIOR_SAMPLES = 0.1  # of N(0, 1) in every Gaussian, so that an empty one stays defined
 
 
 def train_hmm(sequences: Sequence[Floats]) -> Hmm:
     """Fit the paper's model to (samples, functions) arrays of standardised time functions."""
     terms = [quadratic_terms(sequence) for sequence in sequences]
-    trainer = _Trainer(_sliced_moments(terms), np.mean([len(rows) for rows in terms]))
+    trainer = _Trainer(_sliced_moments(terms), sum(map(len, terms)) / len(terms))
     trainer.fit(np.concatenate(terms), [len(rows) for rows in terms])
     return Hmm(np.diag(trainer.transmat_).copy(), *_gaussians(trainer.moments))
 
@@ -46,6 +46,14 @@ def _gaussians(moments: Floats) -> tuple[Floats, Floats, Floats]:
     return counts[..., 0] / counts.sum(axis=1), means, variances
 
 
+def _softmax(logs: Floats) -> tuple[Floats, Floats]:
+    """Along the second axis: each entry's share, and the log of the sum."""
+    peak = logs.max(axis=1, keepdims=True)
+    parts = np.exp(np.maximum(logs - peak, -60))  # denormal results are slow, and add nothing
+    total = parts.sum(axis=1, keepdims=True)
+    return parts / total, (peak + np.log(total))[:, 0]
+
+
 class _Silent(ConvergenceMonitor):  # type: ignore[misc]
     """Runs every iteration: with a variance floor the likelihood may dip, which is no fault."""
 
@@ -60,14 +68,7 @@ class _Trainer(BaseHMM):  # type: ignore[misc]
 
     def __init__(self, moments: Floats, mean_length: float) -> None:
         # The prior keeps every transition possible, also out of a state that no sample visits.
-        super().__init__(
-            STATES,
-            transmat_prior=1.1,
-            n_iter=ITERATIONS,
-            params="t",
-            init_params="",
-            implementation="scaling",
-        )
+        super().__init__(STATES, transmat_prior=1.1, n_iter=ITERATIONS, params="t", init_params="")
         self.monitor_ = _Silent(self.tol, self.n_iter, verbose=False)
         self.moments = moments
         stay = np.append(np.full(STATES - 1, 1 - STATES / (mean_length + STATES)), 1.0)
@@ -83,13 +84,12 @@ class _Trainer(BaseHMM):  # type: ignore[misc]
     def _estep_begin(self) -> None:
         self._coefficients = density_coefficients(*_gaussians(self.moments))
 
-    def _compute_likelihood(self, terms: Floats) -> Floats:
-        """Up to a factor a sample, which the posteriors do not see; clipped against underflow."""
-        parts = self._coefficients @ terms.T  # (states, mixtures, samples)
-        parts = np.exp(np.maximum(parts - parts.max(axis=(0, 1)), -60))
-        likelihood = parts.sum(axis=1, keepdims=True)
-        self._shares = parts / likelihood
-        return np.ascontiguousarray(likelihood[:, 0].T)
+    def _compute_log_likelihood(self, terms: Floats) -> Floats:
+        self._shares, log_densities = _softmax(self._coefficients @ terms.T)
+        return np.ascontiguousarray(log_densities.T)
+
+    def _compute_posteriors_log(self, forward: Floats, backward: Floats) -> Floats:
+        return _softmax(forward + backward)[0]  # the stock one spends its time in scipy's checks
 
     def _accumulate_sufficient_statistics(
         self, stats: dict[str, Any], terms: Floats, lattice: Floats, posteriors: Floats, *rest: Any

@@ -37,16 +37,19 @@ def unpack(kind: str, format: int, data: bytes, into: type[Value]) -> Value:
         envelope = msgspec.msgpack.decode(data, type=_Envelope)
         if envelope.kind != f"paraph {kind}":
             raise ValueError(f"it holds a {envelope.kind!r}")
-        if envelope.format != format:
-            raise InputError(
-                "unknown_format",
-                f"this {kind} has format {envelope.format} and this paraph reads {format}; "
-                "upgrade paraph",
-            )
+        require_format(kind, envelope.format, format)
         body = zlib.decompressobj().decompress(envelope.body, MAX_UNPACKED_BYTES)
         return msgspec.msgpack.decode(body, type=into, dec_hook=_unpack_array)
     except (ValueError, zlib.error, RecursionError) as error:
         raise InputError("bad_file", f"this is not a paraph {kind}, or it is damaged") from error
+
+
+def require_format(kind: str, found: int, known: int) -> None:
+    if found != known:
+        raise InputError(
+            "unknown_format",
+            f"this {kind} has format {found} and this paraph reads {known}; upgrade paraph",
+        )
 
 
 def _pack_array(array: Any) -> _Array:

@@ -10,6 +10,7 @@ from paraph.models.errors import InputError
 
 Floats = NDArray[np.floating[Any]]
 Complexes = NDArray[np.complexfloating[Any, Any]]
+Numbers = Floats | Complexes
 Bools = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
@@ -69,5 +70,9 @@ class Signature:
 
     def strokes(self) -> list[slice]:
         """The runs of samples in contact."""
-        edges = np.flatnonzero(np.diff(self.down, prepend=False, append=False))
-        return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+        return runs_of(self.down)
+
+
+def runs_of(flags: Bools) -> list[slice]:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from paraph.models.conditioning import Trace, condition
+from paraph.models.evidence import Features, Yardstick
 from paraph.models.hmm import Hmm
 from paraph.models.packing import pack, unpack
+from paraph.models.replay import Fingerprint, fingerprint
 from paraph.models.signature import Signature
 from paraph.models.time_functions import Channel, channels_of
 
@@ -14,6 +16,8 @@ FORMAT = 1
 
 @dataclass(frozen=True, eq=False)
 class Template:
+    """Only the two fields are stored. The rest is derived on first use, so it cannot go stale."""
+
     references: tuple[Signature, ...]
     hmm: Hmm
 
@@ -25,6 +29,20 @@ class Template:
     def channels(self) -> frozenset[Channel]:
         """The channels that vary in every reference."""
         return frozenset.intersection(*map(channels_of, self.traces))
+
+    @cached_property
+    def fingerprints(self) -> list[Fingerprint]:
+        return [fingerprint(trace) for trace in self.traces]
+
+    def yardstick(self, with_pressure: bool) -> Yardstick:
+        if with_pressure not in self._yardsticks:
+            features = [Features.of(trace, with_pressure) for trace in self.traces]
+            self._yardsticks[with_pressure] = Yardstick(features)
+        return self._yardsticks[with_pressure]
+
+    @cached_property
+    def _yardsticks(self) -> dict[bool, Yardstick]:
+        return {}
 
 
 def encode_template(template: Template) -> bytes:

@@ -4,16 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from paraph.models.calibration import Calibration, default_calibration
-from paraph.models.chain import score_trace
+from paraph.models.calibration import Calibration, default_calibration, fuse
 from paraph.models.cohort import Cohort, default_cohort
 from paraph.models.conditioning import condition
-from paraph.models.errors import ParaphError
+from paraph.models.errors import InputError, ParaphError
+from paraph.models.measures import take_measures
 from paraph.models.policy import Engine, Policy
 from paraph.models.replay import Fingerprint, fingerprint, is_copy
 from paraph.models.signature import Signature
 from paraph.models.template import Template
-from paraph.models.time_functions import channels_of
 
 
 @dataclass(frozen=True)
@@ -57,17 +56,23 @@ class Verifier:
     ) -> Verdict:
         """Raises InputError where the signature allows no decision."""
         trace = condition(signature)
-        channels = template.channels & channels_of(trace)
-        fit = self.calibration.fit_for(self.engine, self.cohort.version, channels)
-        chain = score_trace(template.hmm, trace, self.cohort, channels)
-        scores = {
-            "hmm_raw": chain.raw,
-            "hmm_cohort_best": chain.cohort_best,
-            "hmm_normalised": chain.normalised,
-        }
-        score = fit.score(scores)
+        measures = take_measures(template, trace, self.cohort, self.engine)
+        fit = self.calibration.fit_for(self.engine, self.cohort.version, measures.channels)
+        if not all(name in measures.values for each in fit.sums for name in each.weights):
+            raise InputError(
+                "no_calibration",
+                "the calibration weighs a measure that this paraph does not take; "
+                "make it again with `paraph calibrate`",
+            )
+        score = float(fuse(fit.sums, measures.values))
         if not math.isfinite(score):
             raise ParaphError("internal", "the score is not finite, so there is no decision")
         own = fingerprint(trace)
-        replayed = is_copy(own, [*map(fingerprint, template.traces), *recent])
-        return Verdict(score, fit.thresholds[policy], replayed, scores, "shape", own)
+        return Verdict(
+            score=score,
+            threshold=fit.thresholds[policy],
+            replayed=is_copy(own, [*template.fingerprints, *recent]),
+            scores=measures.chain.by_name(),
+            differed_most=measures.differed_most,
+            fingerprint=own,
+        )

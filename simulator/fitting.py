@@ -5,7 +5,7 @@ import numpy as np
 from paraph.drivers.formats import Format
 from paraph.drivers.protocols.layout import CONTACT_PRESSURE
 from paraph.drivers.reports import PenReport, Scale
-from paraph.models.conditioning import _even_steps as even_steps
+from paraph.models.conditioning import even_steps
 from paraph.models.errors import InputError
 from paraph.models.signature import Floats, Signature
 

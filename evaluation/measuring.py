@@ -1,0 +1,109 @@
+"""Every trial's measures, taken once with the daemon's code, so that fitting can be repeated."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial, reduce
+from itertools import combinations
+
+import numpy as np
+
+from paraph.evaluation.manifest import Entry, Writer
+from paraph.evaluation.parallel import map_in_parallel
+from paraph.evaluation.protocols import Kind
+from paraph.evaluation.scenarios import FIELD, Change, Scenario
+from paraph.models.chain import score_trace
+from paraph.models.cohort import Cohort
+from paraph.models.conditioning import Trace, condition
+from paraph.models.enrolment import enrol
+from paraph.models.errors import InputError
+from paraph.models.measures import take_measures
+from paraph.models.policy import Engine
+from paraph.models.signature import Floats, Signature
+from paraph.models.template import Template
+from paraph.models.time_functions import Channel, channels_of
+
+Channels = frozenset[Channel]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    writers: Sequence[Writer]
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """One writer's trials of one kind in one scenario, in capture order."""
+
+    corpus: str
+    writer: int  # the place in the corpus
+    scenario: str
+    kind: Kind
+    engine: Engine
+    channels: Channels
+    count: int
+    measures: dict[str, Floats]  # empty for trials that could not be measured
+
+
+def measure_corpora(
+    corpora: Sequence[Corpus], scenarios: Sequence[Scenario], cohort: Cohort
+) -> list[Batch]:
+    writers = [(corpus, place) for corpus in corpora for place in range(len(corpus.writers))]
+    measure = partial(_measure_writer, scenarios, cohort)
+    measured = map_in_parallel(lambda pair: list(measure(*pair)), writers, "Measuring writers")
+    return [batch for batches in measured for batch in batches]
+
+
+def _measure_writer(
+    scenarios: Sequence[Scenario], cohort: Cohort, corpus: Corpus, place: int
+) -> Iterator[Batch]:
+    writer = corpus.writers[place]
+    others = [*corpus.writers[place + 1 :], *corpus.writers[:place]]
+    strangers = [other.genuine[0] for other in others if other.genuine]
+    read = cache(Entry.read)
+
+    def played(entry: Entry, changes: Iterable[Change]) -> Signature:
+        return reduce(lambda signature, change: change(signature), changes, read(entry))
+
+    for scenario in scenarios:
+        references, genuine = scenario.split(writer.genuine)
+        if not references:
+            continue
+        template = None
+        with suppress(InputError):
+            template = enrol([played(entry, scenario.enrolled_on) for entry in references])
+        tried = {
+            Kind.GENUINE: genuine,
+            Kind.SKILLED: writer.forgeries,
+            Kind.RANDOM: strangers[: scenario.strangers],
+        }
+        for kind, entries in tried.items():
+            rows = defaultdict[tuple[Engine, Channels | None], list[dict[str, float]]](list)
+            for entry in entries:
+                trace = None
+                with suppress(InputError):
+                    trace = condition(played(entry, scenario.verified_on))
+                if template is None or trace is None:
+                    rows[Engine.FUSED, None].append({})
+                    continue
+                measures = take_measures(template, trace, cohort, Engine.FUSED)
+                rows[Engine.FUSED, measures.channels].append(measures.values)
+                if scenario is FIELD and kind is not Kind.RANDOM:
+                    for channels, scores in _chain_on_each_subset(template, trace, cohort):
+                        rows[Engine.HMM, channels].append(scores)
+            for (engine, shared), held in rows.items():
+                columns = {name: np.array([row[name] for row in held]) for name in held[0]}
+                where = (corpus.name, place, scenario.name, kind)
+                yield Batch(*where, engine, shared or frozenset(), len(held), columns)
+
+
+def _chain_on_each_subset(
+    template: Template, trace: Trace, cohort: Cohort
+) -> Iterator[tuple[Channels, dict[str, float]]]:
+    """A pad may lack any channel, and the chain's scale changes with each."""
+    shared = sorted(template.channels & channels_of(trace))
+    for size in range(len(shared) + 1):
+        for channels in map(frozenset, combinations(shared, size)):
+            yield channels, score_trace(template.hmm, trace, cohort, channels).by_name()

@@ -1,0 +1,89 @@
+"""The enrolments and pads under which a calibration is fitted and then put to the test."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from paraph.evaluation.manifest import Entry
+from paraph.models.policy import DEFAULT_REFERENCES, MAX_REFERENCES, MIN_REFERENCES
+from paraph.models.signature import Signature
+from paraph.simulator import pad_changes
+from paraph.simulator.pad_changes import at_rate, coarser, in_other_units
+
+Entries = Sequence[Entry]
+Split = Callable[[Entries], tuple[Entries, Entries]]  # genuine signatures: references, trials
+Change = Callable[[Signature], Signature]
+
+
+def _taking(start: int, count: int) -> Split:
+    def split(genuine: Entries) -> tuple[Entries, Entries]:
+        references = genuine[start:][:count]
+        tried = [entry for entry in genuine if entry not in references]
+        return (references, tried) if len(references) == count else ((), ())
+
+    return split
+
+
+def _later_visit(confirmed: int) -> Split:
+    """The last visit is tried, less its first two signatures, which may have been confirmed."""
+
+    def split(genuine: Entries) -> tuple[Entries, Entries]:
+        enrolled = genuine[:DEFAULT_REFERENCES]
+        visit = [entry for entry in genuine if entry.session == genuine[-1].session]
+        if not visit[2:] or visit[0] in enrolled:
+            return (), ()
+        return [*enrolled, *visit[:confirmed]], visit[2:]
+
+    return split
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    split: Split = _taking(0, DEFAULT_REFERENCES)
+    enrolled_on: tuple[Change, ...] = ()
+    verified_on: tuple[Change, ...] = ()
+    strangers: int | None = 0  # how many random forgeries a writer; None is one of every other
+
+
+def _without_pressure(scenario: Scenario) -> Scenario:
+    return replace(
+        scenario,
+        name=f"{scenario.name}, no pressure",
+        verified_on=(*scenario.verified_on, pad_changes.without_pressure),
+    )
+
+
+_SLOW, _FAST = partial(at_rate, rate_hz=50), partial(at_rate, rate_hz=250)
+_COARSE = partial(coarser, counts_across=400)
+
+FIELD = Scenario("field", strangers=None)
+FIELD_WITHOUT_PRESSURE = _without_pressure(replace(FIELD, strangers=10))
+
+# Several enrolments a writer teach the fusion about enrolments, rather than about these writers.
+_OTHER_ENROLMENTS = (
+    Scenario("the last 5 enrol", _taking(-DEFAULT_REFERENCES, DEFAULT_REFERENCES), strangers=5),
+    Scenario("3 references", _taking(DEFAULT_REFERENCES, MIN_REFERENCES), strangers=5),
+    Scenario("10 references", _taking(0, MAX_REFERENCES), strangers=5),
+)
+FOR_FITTING = (
+    FIELD,
+    FIELD_WITHOUT_PRESSURE,
+    *_OTHER_ENROLMENTS,
+    *map(_without_pressure, _OTHER_ENROLMENTS),
+)
+
+# Never fitted on.
+FOR_STUDY = (
+    Scenario("no hover", verified_on=(pad_changes.without_hover,)),
+    Scenario("another unit", verified_on=(partial(in_other_units, factor=1 / 25.4),)),
+    Scenario("50 Hz", enrolled_on=(_SLOW,), verified_on=(_SLOW,)),
+    Scenario("250 Hz", enrolled_on=(_FAST,), verified_on=(_FAST,)),
+    Scenario("50 Hz, then 250 Hz", enrolled_on=(_SLOW,), verified_on=(_FAST,)),
+    Scenario("250 Hz, then 50 Hz", enrolled_on=(_FAST,), verified_on=(_SLOW,)),
+    Scenario("coarse, then fine", enrolled_on=(_COARSE,)),
+    Scenario("fine, then coarse", verified_on=(_COARSE,)),
+    Scenario("later visit", _later_visit(0)),
+    Scenario("later visit, 1 confirmed", _later_visit(1)),
+    Scenario("later visit, 2 confirmed", _later_visit(2)),
+)

@@ -1,0 +1,50 @@
+"""A recorded signature as a different kind of pad would have reported it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from paraph.models.conditioning import even_steps, in_contact
+from paraph.models.signature import MAX_DURATION_S, Signature
+
+
+def without_pressure(signature: Signature) -> Signature:
+    return replace(signature, pressure=None, azimuth_deg=None, altitude_deg=None)
+
+
+def without_hover(signature: Signature) -> Signature:
+    """Of each lift, only the report that the pen has left remains."""
+    kept = signature.down | np.append(False, signature.down[:-1])
+    return replace(signature, **{name: held[kept] for name, held in signature.columns().items()})
+
+
+def in_other_units(signature: Signature, factor: float) -> Signature:
+    return replace(signature, x_mm=signature.x_mm * factor, y_mm=signature.y_mm * factor)
+
+
+def coarser(signature: Signature, counts_across: int) -> Signature:
+    """A cheap sensor: so many counts across the signature, and 64 levels on a softer tip."""
+    step_mm = float(np.ptp(signature.x_mm) + np.ptp(signature.y_mm)) / counts_across or 1.0
+    pressure = signature.pressure
+    return replace(
+        signature,
+        x_mm=np.round(signature.x_mm / step_mm) * step_mm,
+        y_mm=np.round(signature.y_mm / step_mm) * step_mm,
+        pressure=None if pressure is None else np.ceil(pressure**0.7 * 63) / 63,
+    )
+
+
+def at_rate(signature: Signature, rate_hz: float) -> Signature:
+    """Sampled anew on the other pad's clock. A lift or a dot shorter than a period may be missed."""
+    contact = np.flatnonzero(signature.down)
+    lifted = np.diff(contact) > 1
+    steps_s, period_s = even_steps(np.diff(signature.t_s[contact]), lifted, MAX_DURATION_S)
+    old_s = np.append(0.0, np.cumsum(steps_s))
+    t_s = np.arange(0.0, old_s[-1], 1 / rate_hz)
+    down = in_contact(t_s, old_s, lifted, period_s)
+    if signature.azimuth_deg is not None:
+        signature = replace(signature, azimuth_deg=np.unwrap(signature.azimuth_deg, period=360))
+    sampled = {
+        name: np.interp(t_s, old_s, held[contact]) for name, held in signature.columns().items()
+    }
+    return replace(signature, **sampled | {"t_s": t_s, "down": down})
