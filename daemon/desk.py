@@ -57,10 +57,12 @@ class Desk:
             Op.FINISH: lambda call: Response.done(call.request.request_id, "Signing is finished."),
             Op.CANCEL: lambda call: Response.done(call.request.request_id, "It is cancelled."),
             Op.ERASE: partial(administration.erase, store),
+            Op.LOCK: partial(administration.lock, store),
             Op.UNLOCK: partial(administration.unlock, store),
             Op.EXPORT: partial(administration.export, store, key, config.peers),
             Op.IMPORT: partial(administration.import_, store, key, config.peers),
             Op.EVENTS: partial(administration.events, store),
+            Op.RESUME: partial(administration.resume, store),
         }
 
     def ask(self, call: Call | Malformed) -> None:
@@ -152,7 +154,7 @@ class Desk:
                 self._send_result(call)
             case actions.Perform():
                 response = self._conclude(call, partial(self._operations[call.op], call))
-                if response.first_seq:
+                if response and response.first_seq:
                     self._outlet.rewind(response.first_seq)
         if not self.state.session:
             self._judge.forget()
@@ -166,10 +168,10 @@ class Desk:
         response = Response.done(call.request.request_id, "The target's answer is in `result`.")
         self._conclude(call, lambda: replace(response, result=missed))
 
-    def _conclude(self, call: Call, work: Callable[[], Response]) -> Response:
-        response = self._ledger.conclude(call, work)
-        self._outlet.answer(call, response)
-        self.tally.count_answer(call, response)
+    def _conclude(self, call: Call, work: Callable[[], Response]) -> Response | None:
+        if response := self._ledger.conclude(call, work):
+            self._outlet.answer(call, response)
+            self.tally.count_answer(call, response)
         return response
 
     def _refuse(self, call: Call, reason: Reason) -> None:

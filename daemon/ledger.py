@@ -26,6 +26,7 @@ class Ledger:
     ) -> None:
         self._config, self._store, self._key, self._versions = config, store, key, versions
         self._running: set[str] = set()
+        self._in_doubt: list[Call] = []
 
     def look_up(self, call: Call) -> Asked:
         seen = Seen.NEVER
@@ -35,21 +36,28 @@ class Ledger:
         standing = Standing.UNKNOWN
         if call.customer and (customer := self._store.customers.find(call.customer)):
             standing = Standing.LOCKED if customer.locked else Standing.ENROLLED
-        return Asked(call, seen, standing, call.expired(self._store.clock.unix()))
+        expired = call.expired(self._store.clock.unix())
+        return Asked(call, seen, standing, expired, self._store.restored)
 
     def admit(self, call: Call) -> None:
         with self._store.transaction():
             self._store.answers.put(call, None)
         self._running.add(call.key)
 
-    def conclude(self, call: Call, work: Callable[[], Response]) -> Response:
-        """Commits the work's changes with its answer, or neither. Never raises."""
+    def conclude(self, call: Call, work: Callable[[], Response]) -> Response | None:
+        """Commits the work's changes with its answer, or neither. Never raises.
+
+        None if the disk left open which it was. `recover` then gives the answer that stands.
+        """
         admitted = call.key in self._running
         self._running.discard(call.key)
         try:
             with self._store.transaction():
                 return self._record(call, self._attempt(call, work))
         except StoreError as error:
+            if admitted and self._store.in_doubt:
+                self._in_doubt.append(call)
+                return None
             # `recover` will store this very answer once the disk allows.
             return self.refusal(call, Reason.INTERRUPTED if admitted else error.reason)
 
@@ -80,11 +88,16 @@ class Ledger:
     def recover(self) -> list[tuple[Call, Response]]:
         """Ends the requests that a crash or a failed commit cut off."""
         with self._store.transaction():
-            return [
-                (call, self._record(call, self.failure(call, Reason.INTERRUPTED)))
+            ended = {
+                call.key: (call, self._record(call, self.failure(call, Reason.INTERRUPTED)))
                 for call in self._store.answers.unanswered()
                 if call.key not in self._running
-            ]
+            }
+            for call in self._in_doubt:
+                if response := self.recall(call.key, call.op):
+                    ended[call.key] = call, response
+        self._in_doubt = []
+        return list(ended.values())
 
     def _attempt(self, call: Call, work: Callable[[], Response]) -> Response:
         try:

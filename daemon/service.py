@@ -95,12 +95,13 @@ class Service:
 
     def _turn(self) -> None:
         taken = self._inbox.take(TEND_EVERY_S, requests=not self._publisher.congested)
+        verifying = self._desk.state.verifying
         with suppress(StoreError):  # the store keeps its fault, and the status reports it
             if taken is not None:
                 self._handle(taken)
             if not isinstance(taken, PenInput) or not self._desk.state.session:
                 self._publisher.send_events()
-        if self._due("tend", TEND_EVERY_S):
+        if self._due("tend", TEND_EVERY_S) or self._desk.state.verifying != verifying:
             self._desk.tell(Tick())
             self._tend_store()
             self._show_life()
@@ -148,11 +149,11 @@ class Service:
         store = self._store
         self._log_change("store", store.fault.message if store.fault else "open", not store.fault)
         try:
+            self._stability.advance(self._desk.state.verifying)
             if store.fault:
                 if self._due("reopen", REOPEN_EVERY_S):
                     self._open_store()
                 return
-            self._stability.advance()
             with store.transaction():
                 store.events.mark_sent(self._publisher.sent_seq)
                 if self._due("prune", PRUNE_EVERY_S):

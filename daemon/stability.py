@@ -27,7 +27,9 @@ class StabilityQueue:
         self._child: Child | None = None
         self._attempts = 0
 
-    def advance(self) -> None:
+    def advance(self, verifying: str | None) -> None:
+        if self._store.fault:
+            return
         if self._child or not (kept := self._store.signatures.next_to_measure()):
             return
         job = Measuring(self._store.customers.template(kept.customer), kept.signature)

@@ -15,6 +15,7 @@ from paraph.daemon.store.database import StoreError
 from paraph.daemon.wire.answers import Outcome
 from paraph.daemon.wire.health import DeviceState, Metrics, PadState, Status
 from paraph.daemon.wire.keys import PublicKey
+from paraph.daemon.wire.reasons import Reason
 from paraph.drivers.status import PadFault, PadStatus
 
 
@@ -40,8 +41,8 @@ class Vitals:
 
     def status(self) -> Status:
         state, reason, message = DeviceState.READY, None, None
-        if fault := self.store.fault:
-            state, reason, message = DeviceState.UNAVAILABLE, str(fault.reason), fault.message
+        if hindrance := self._store_hindrance():
+            state, (reason, message) = DeviceState.UNAVAILABLE, hindrance
         elif not self.pad.ready:
             state, reason, message = DeviceState.UNAVAILABLE, str(self.pad.reason), self.pad.message
         elif self.desk.state.session:
@@ -50,6 +51,13 @@ class Vitals:
         return Status(
             state, reason, message, pad, self.desk.versions, self.key.jwk, self.store.epoch
         )
+
+    def _store_hindrance(self) -> tuple[str, str] | None:
+        with suppress(StoreError):
+            if not self.store.fault and self.store.restored:
+                return str(Reason.RESTORED), Reason.RESTORED.message
+        fault = self.store.fault
+        return (str(fault.reason), fault.message) if fault else None
 
     def metrics(self) -> Metrics:
         clock, tally = self.store.clock, self.desk.tally

@@ -20,6 +20,9 @@ from paraph.daemon.wire.requests import Call, Op
 
 MAX_EARLY_CANCELS = 64
 
+# A backup still knows customers who have since been erased, replaced or locked.
+HELD_AFTER_RESTORE = (Op.VERIFY, Op.ENROL, Op.CONFIRM)
+
 # Who may not be asked to sign. The commit that ends the request checks this again.
 BARRED = {
     (Op.VERIFY, Standing.UNKNOWN): Reason.NOT_ENROLLED,
@@ -38,6 +41,8 @@ def asked(rules: Rules, state: State, event: Asked, now_mono: float) -> Transiti
         return _repeated(state, call)
     if event.expired:
         return state, [Refuse(call, Reason.EXPIRED)]
+    if event.restored and call.op in HELD_AFTER_RESTORE:
+        return state, [Refuse(call, Reason.RESTORED)]
     if call.op in (Op.VERIFY, Op.ENROL, Op.REPLACE):
         return _open_session(rules, state, event, now_mono)
     return WITHOUT_PAD.get(call.op, _perform)(state, call)

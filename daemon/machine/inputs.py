@@ -31,6 +31,7 @@ class Asked:
     seen: Seen
     standing: Standing
     expired: bool
+    restored: bool = False
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,11 @@ class State:
         return self.session.call if self.session and not self.session.listening else self.confirming
 
     @property
+    def verifying(self) -> str | None:
+        """The customer who is at the pad for a `verify`."""
+        return self.session.call.customer if self.session and not self.session.enrolling else None
+
+    @property
     def trainer_taken(self) -> bool:
         return bool(self.confirming or (self.session and self.session.enrolling))
 

@@ -1,9 +1,10 @@
-"""`erase`, `unlock`, `export`, `import` and `events`."""
+"""`erase`, `lock`, `unlock`, `export`, `import`, `events` and `resume`."""
 
 from msgspec.structs import replace
 
 from paraph.daemon.operations import Denied, enrolled, new_customer
 from paraph.daemon.store import Store
+from paraph.daemon.store.customers import LOCK_AFTER_REJECTIONS
 from paraph.daemon.wire.answers import Response
 from paraph.daemon.wire.bundle import Parcel, open_bundle, seal_bundle
 from paraph.daemon.wire.events import AdminAction, AdminEvent
@@ -18,6 +19,11 @@ def erase(store: Store, call: Call) -> Response:
     if not store.erase(call.customer):
         return Response.failure(call.op, call.request.request_id, Reason.NOT_ENROLLED)
     return _done(store, call, "The customer is erased.")
+
+
+def lock(store: Store, call: Call) -> Response:
+    store.customers.set_rejections(enrolled(store, call.customer), LOCK_AFTER_REJECTIONS)
+    return _done(store, call, "The customer is locked.")
 
 
 def unlock(store: Store, call: Call) -> Response:
@@ -64,6 +70,18 @@ def events(store: Store, call: Call) -> Response:
     first_seq = first[0].link.seq if first else last_seq + 1
     response = Response.done(call.request.request_id, f"{last_seq - first_seq + 1} events follow.")
     return replace(response, first_seq=first_seq, last_seq=last_seq)
+
+
+def resume(store: Store, call: Call) -> Response:
+    declare_up_to_date(store, call.request.request_id)
+    return Response.done(call.request.request_id, "The box is in service.")
+
+
+def declare_up_to_date(store: Store, request_id: str | None = None) -> None:
+    """Puts a restored box back in service. Any other is left as it is."""
+    if store.restored:
+        store.set_restored(False)
+        store.events.append(AdminEvent(AdminAction.RESUME, request_id))
 
 
 def _done(store: Store, call: Call, message: str) -> Response:

@@ -31,4 +31,4 @@ class Store(Database):
         self.answers.prune()
         self.events.prune()
         if self.signatures.prune():
-            self.scrub_after_commit()
+            self.scrub_after_commit(urgent=False)

@@ -30,6 +30,10 @@ PRAGMAS = (
 DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
+def new_epoch() -> str:
+    return secrets.token_hex(8)
+
+
 class StoreError(ParaphError):
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(reason, message)
@@ -50,6 +54,7 @@ class Database:
         self.clock = clock
         self.fault: StoreError | None = None
         self.epoch: str | None = None
+        self.in_doubt = False  # a commit failed in such a way that it may yet turn out to stand
         self._store_key = store_key
         self._connection: sqlite3.Connection | None = None
         self._born_mono = 0.0
@@ -82,6 +87,14 @@ class Database:
     def age_s(self) -> float:
         """How long daemons have run on this store: a clock that neither jumps nor restarts."""
         return self.clock.mono() - self._born_mono
+
+    @property
+    def restored(self) -> bool:
+        """From a backup, and still without what has happened since."""
+        return bool(self.query("SELECT restored FROM store")[0][0])
+
+    def set_restored(self, restored: bool) -> None:
+        self.query("UPDATE store SET restored = ?", restored)
 
     def query(self, sql: str, *values: object) -> list[Any]:
         if self._connection is None or self.damaged:
@@ -119,7 +132,7 @@ class Database:
             with suppress(StoreError):  # the commit stands, and the next one tries again
                 self._scrub()
 
-    def scrub_after_commit(self) -> None:
+    def scrub_after_commit(self, *, urgent: bool = True) -> None:
         """Deleted rows stay readable in the write-ahead log until it is emptied."""
         self._scrub_due = True
 
@@ -173,7 +186,7 @@ class Database:
             if version == 0:
                 self.query(
                     "INSERT INTO store (epoch, key_id, secret) VALUES (?, ?, ?)",
-                    secrets.token_hex(8),
+                    new_epoch(),
                     self._store_key.key_id,
                     self._store_key.encrypt("secret", os.urandom(KEY_BYTES)),
                 )

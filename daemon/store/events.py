@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from paraph.daemon.config import Config
-from paraph.daemon.store.database import PRUNE_BATCH, Database
+from paraph.daemon.store.database import PRUNE_BATCH, Database, new_epoch
 from paraph.daemon.wire.chain import Event, Link, sign_event
 from paraph.daemon.wire.events import AdminAction, AdminEvent, EventBody
 from paraph.daemon.wire.keys import PrivateKey
@@ -33,15 +33,21 @@ class Events:
         event = sign_event(link, body, self._key)
         # The record of an erasure is never blanked: others must learn of it to follow suit.
         erasure = isinstance(body, AdminEvent) and body.action is AdminAction.ERASE
+        tag = self._db.tag(body.customer) if body.customer and not erasure else None
         self._db.query(
             "INSERT INTO events VALUES (?, ?, ?, ?, ?)",
-            *(seq, self._db.age_s, None if erasure else self._db.tag(body.customer)),
+            *(seq, self._db.age_s, tag),
             msgspec.json.encode(event.link),
             self._db.secret.encrypt(f"event {seq}", msgspec.json.encode(event.body)),
         )
         self._db.query("UPDATE store SET seq = ?, hash = ?", seq, event.link.hash)
         oldest = min(sent, seq - self._config.retention.max_events)
         self._db.query("DELETE FROM events WHERE seq <= ?", oldest)
+
+    def begin_epoch(self) -> None:
+        """For a restored store: the numbers that follow its backup's have been used already."""
+        self._db.query("DELETE FROM events")
+        self._db.query("UPDATE store SET epoch = ?, seq = 0, hash = '', sent = 0", new_epoch())
 
     def read(self, first_seq: int, limit: int) -> list[Event]:
         rows = self._db.query(

@@ -8,6 +8,7 @@ MIGRATIONS: list[list[str]] = [
     [
         """CREATE TABLE store (  -- one row
             epoch TEXT NOT NULL,
+            restored INTEGER NOT NULL DEFAULT 0,  -- from a backup, and not yet up to date
             key_id TEXT NOT NULL,  -- of the store key, which wraps the secret
             secret BLOB NOT NULL,
             age_s REAL NOT NULL DEFAULT 0,  -- how long daemons have run on this store

@@ -51,18 +51,25 @@ class AdminAction(StrEnum):
     UNLOCK = "unlock"
     EXPORT = "export"
     IMPORT = "import"
+    # These are about the box, and have no customer.
+    RESTORE = "restore"
+    RESUME = "resume"
+    ROTATE = "rotate"
 
 
 class AdminEvent(Struct, frozen=True, tag="admin", omit_defaults=True):
     action: AdminAction
-    request_id: str
-    customer: str
+    request_id: str | None = None
+    customer: str | None = None
     target: str | None = None
     peer: str | None = None
     template_version: int | None = None
     references: int | None = None
     complexity: float | None = None
     consistency: float | None = None
+    backup_epoch: str | None = None  # restore: where the backup's own events end
+    backup_seq: int | None = None
+    public_key: str | None = None  # rotate: the key that signs from the next event on
 
 
 EventBody = DecisionEvent | StabilityEvent | AdminEvent

@@ -78,3 +78,9 @@ class Reason(StrEnum):
     UNKNOWN_REQUEST = "unknown_request", RETRY, "The target has ended, or never came. Check it."
     STORE_UNAVAILABLE = "store_unavailable", FALLBACK, "The store is failing. Check the disk."
     STORE_DAMAGED = "store_damaged", FALLBACK, "The store is damaged. Restore it from a backup."
+    RESTORED = (
+        "restored",
+        FALLBACK,
+        "The box was restored. An admin must redo later erasures, replacements and locks, "
+        "then send resume.",
+    )

@@ -36,13 +36,15 @@ class Op(StrEnum):
     CONFIRM = "confirm"
     REPLACE = "replace"
     ERASE = "erase"
+    LOCK = "lock"
     UNLOCK = "unlock"
     EXPORT = "export"
     IMPORT = "import"
     EVENTS = "events"
+    RESUME = "resume"
 
 
-REQUIRED_FIELDS = {
+REQUIRED_FIELDS: dict[Op, tuple[str, ...]] = {
     Op.VERIFY: ("customer", "transaction"),
     Op.FINISH: ("target",),
     Op.CANCEL: ("target",),
@@ -51,10 +53,12 @@ REQUIRED_FIELDS = {
     Op.CONFIRM: ("target",),
     Op.REPLACE: ("customer",),
     Op.ERASE: ("customer",),
+    Op.LOCK: ("customer",),
     Op.UNLOCK: ("customer",),
     Op.EXPORT: ("customer", "peer"),
     Op.IMPORT: ("customer", "bundle"),
     Op.EVENTS: ("seq",),
+    Op.RESUME: (),
 }
 
 

@@ -34,6 +34,10 @@ class Topics:
     def progress(self) -> str:
         return self.of("progress")
 
+    @property
+    def check(self) -> str:
+        return self.of("check")
+
     def request(self, op: str) -> str:
         return self.of(f"request/{op}")
 

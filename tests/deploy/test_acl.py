@@ -13,12 +13,13 @@ REQUESTS = {f"{BOX}request/{op}" for op in [*Op, "unknown"]}
 RESPONSES = {f"{BOX}response/{op}" for op in [*Op, "unknown"]}
 EVENTS = {f"{BOX}event/{kind}" for kind in ("decision", "stability", "admin")}
 STATUS, METRICS, PROGRESS = (f"{BOX}{topic}" for topic in ("status", "metrics", "progress"))
+CHECK = f"{BOX}check"
 STRAYS = {"elsewhere", f"{BOX}other", f"{BOX}request/verify/erase", f"{BOX}status/x"}
-TOPICS = REQUESTS | RESPONSES | EVENTS | STRAYS | {STATUS, METRICS, PROGRESS}
+TOPICS = REQUESTS | RESPONSES | EVENTS | STRAYS | {STATUS, METRICS, PROGRESS, CHECK}
 
 TILL = ["verify", "finish", "cancel", "result"]
 ENROLLER = [*TILL, "enrol", "confirm"]
-ADMIN = [*ENROLLER, "replace", "erase", "unlock", "export", "import", "events"]
+ADMIN = [*ENROLLER, "replace", "erase", "lock", "unlock", "export", "import", "events", "resume"]
 
 
 def asking(ops, *further):
@@ -32,7 +33,7 @@ RIGHTS = {
     "enroller": asking(ENROLLER),
     "admin": asking(ADMIN, *EVENTS),
     "monitor": (set(), {STATUS, METRICS, *EVENTS}),
-    "device": ({STATUS, METRICS, PROGRESS, *RESPONSES, *EVENTS}, REQUESTS),
+    "device": ({STATUS, METRICS, PROGRESS, CHECK, *RESPONSES, *EVENTS}, {CHECK, *REQUESTS}),
 }
 
 
