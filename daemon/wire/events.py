@@ -27,6 +27,7 @@ class DecisionEvent(Struct, frozen=True, tag="decision"):
     differed_most: str | None = None
     template_version: int | None = None
     pad: str | None = None
+    from_cache: bool | None = None  # whether the office was out of reach; null without an office
 
 
 class StabilityEvent(Struct, frozen=True, tag="stability"):
@@ -67,6 +68,7 @@ class AdminEvent(Struct, frozen=True, tag="admin", omit_defaults=True):
     references: int | None = None
     complexity: float | None = None
     consistency: float | None = None
+    order: int | None = None  # the number of the office's order that was carried out
     backup_epoch: str | None = None  # restore: where the backup's own events end
     backup_seq: int | None = None
     public_key: str | None = None  # rotate: the key that signs from the next event on

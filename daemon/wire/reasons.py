@@ -60,6 +60,14 @@ class Reason(StrEnum):
     UNKNOWN_PEER = "unknown_peer", REFER, "The peer's key is not pinned. Add it under [peers]."
     BAD_BUNDLE = "bad_bundle", REFER, "The bundle is not for this box and customer. Export anew."
 
+    # With a back office.
+    OFFICE_UNREACHABLE = "office_unreachable", FALLBACK, "The office is needed and out of reach."
+    NOT_APPROVED = "not_approved", FALLBACK, "The office has not approved this box's key."
+    REVOKED = "revoked", REFER, "The office has revoked this box. Take it out of service."
+    NOT_PERMITTED = "not_permitted", REFER, "The office does not allow this at this box."
+    RATE_LIMITED = "rate_limited", FALLBACK, "This box has fetched too many templates. Wait."
+    CHANGING = "changing", RETRY, "A till is changing this customer's record. Ask again shortly."
+
     # Signatures kept from a verification.
     NOT_KEPT = "not_kept", REFER, "No signature is kept for this customer and target."
     NOT_CONFIRMABLE = (

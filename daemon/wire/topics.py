@@ -38,6 +38,14 @@ class Topics:
     def check(self) -> str:
         return self.of("check")
 
+    @property
+    def office_ask(self) -> str:
+        return self.of("office/ask")
+
+    @property
+    def office_reply(self) -> str:
+        return self.of("office/reply")
+
     def request(self, op: str) -> str:
         return self.of(f"request/{op}")
 
