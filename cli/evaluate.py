@@ -1,16 +1,14 @@
 """`paraph evaluate`: error rates on a corpus."""
 
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from paraph.cli.options import CalibrationOption, JsonOption, PolicyOption
-from paraph.cli.outputs import prepare_report
+from paraph.cli.outputs import check_output, prepare_report, table_console
 from paraph.drivers.formats.disk import naming, write_private
 from paraph.evaluation.protocols import Protocol
-from paraph.models.errors import InputError
 from paraph.models.policy import Engine, Policy
 
 
@@ -40,9 +38,7 @@ def command(
     if report:
         prepare_report(report)
     if scores:
-        _check_scores(scores, inputs=[manifest, cohort, calibration])
-
-    from rich.console import Console
+        check_output(scores, inputs=[manifest, cohort, calibration])
 
     from paraph.evaluation import report as reporting
     from paraph.evaluation.experiment import evaluate
@@ -51,20 +47,10 @@ def command(
     if as_json:
         print(reporting.as_json(evaluation))
     else:
-        console = Console()
-        console.width = max(console.width, 80) if console.is_terminal else 200
-        console.print(reporting.as_tables(evaluation))
+        table_console().print(reporting.as_tables(evaluation))
     if scores:
         with naming(scores):
             write_private(scores, reporting.scores_csv(evaluation.outcomes))
     if report:
         with naming(report):
             reporting.write_report(report, evaluation)
-
-
-def _check_scores(path: Path, inputs: list[Path | str | None]) -> None:
-    with naming(path):
-        if path.is_dir() or path.resolve() in [Path(name).resolve() for name in inputs if name]:
-            raise InputError("file_exists", "it is a folder or an input; name another file")
-        if not path.exists():
-            tempfile.TemporaryFile(dir=path.parent).close()

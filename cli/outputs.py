@@ -1,11 +1,14 @@
-"""Checks on where a command will write, made before its long work rather than after."""
+"""Where a command writes. Files are checked before its long work rather than after."""
 
 import tempfile
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from rich.console import Console
+
 from paraph.drivers.formats.disk import naming
-from paraph.models.errors import ParaphError
+from paraph.models.errors import InputError, ParaphError
 
 
 def require_matplotlib() -> None:
@@ -18,3 +21,18 @@ def prepare_report(folder: Path) -> None:
     with naming(folder):
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
+
+
+def check_output(path: Path, inputs: Sequence[Path | str | None]) -> None:
+    with naming(path):
+        if path.is_dir() or path.resolve() in [Path(name).resolve() for name in inputs if name]:
+            raise InputError("file_exists", "it is a folder or an input; name another file")
+        if not path.exists():
+            tempfile.TemporaryFile(dir=path.parent).close()
+
+
+def table_console() -> Console:
+    """Wide enough that no figure is cut short."""
+    console = Console()
+    console.width = max(console.width, 80) if console.is_terminal else 200
+    return console

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from paraph.evaluation.fusion import EVIDENCE, fit_sums, set_thresholds
-from paraph.evaluation.measuring import Batch, Channels
+from paraph.evaluation.measuring import Batch, Channels, Corpus
 from paraph.evaluation.protocols import Kind
+from paraph.evaluation.provenance import writer_marks
 from paraph.evaluation.scenarios import FIELD, FIELD_WITHOUT_PRESSURE, FOR_FITTING
-from paraph.models.calibration import Fit, WeightedSum, fuse
-from paraph.models.policy import Engine, Policy
+from paraph.models.calibration import FORMAT, Calibration, Fit, WeightedSum, fuse
+from paraph.models.cohort import Cohort
+from paraph.models.errors import InputError
+from paraph.models.policy import DEFAULT_REFERENCES, Engine, Policy
 from paraph.models.signature import Bools, Floats
 
 CHAIN_ALONE = (WeightedSum({"hmm_normalised": 1.0}, 0.0),)
@@ -31,6 +34,19 @@ class Judged:
         return self.scores >= self.thresholds.get(policy, np.inf)
 
 
+def calibrate(corpora: Sequence[Corpus], batches: Sequence[Batch], cohort: Cohort) -> Calibration:
+    """Fitted on every writer. The same corpora always give the same file."""
+    fits = fit_all(batches)
+    if not fits:
+        raise InputError(
+            "too_few_writers",
+            f"calibration needs at least {LEAST_WRITERS} writers, each with skilled forgeries and "
+            f"more than {DEFAULT_REFERENCES} genuine signatures that can be read",
+        )
+    marks = writer_marks(writer for corpus in corpora for writer in corpus.writers)
+    return Calibration(FORMAT, cohort.version, tuple(fits), marks)
+
+
 def fit_all(batches: Sequence[Batch], evidence: Sequence[str] = EVIDENCE) -> list[Fit]:
     """A fit for each engine and set of channels that enough writers cover."""
     fitting = {scenario.name for scenario in FOR_FITTING}
@@ -41,12 +57,13 @@ def fit_all(batches: Sequence[Batch], evidence: Sequence[str] = EVIDENCE) -> lis
             in_field[batch.engine, batch.channels].append(batch)
     covered = {key: group for key, group in in_field.items() if _enough(group)}
     fused = [batch for batch in batches if batch.engine is Engine.FUSED]
-    sums = fit_sums(fused, evidence) if any(Engine.FUSED in key for key in covered) else {}
+    sums = fit_sums(fused, evidence) if _enough(fused) else {}
+    unseen = _scores_when_unseen(fused, evidence)
     fits = []
     for (engine, channels), group in covered.items():
         own = sums[channels] if engine is Engine.FUSED else CHAIN_ALONE
-        thresholds = set_thresholds(group, [fuse(own, batch.measures) for batch in group])
-        fits.append(Fit(engine, tuple(sorted(channels)), own, thresholds))
+        scores = [unseen.get(batch, fuse(own, batch.measures)) for batch in group]
+        fits.append(Fit(engine, tuple(sorted(channels)), own, set_thresholds(group, scores)))
     return sorted(fits, key=lambda fit: (fit.engine, fit.channels))
 
 
@@ -71,6 +88,18 @@ def held_out(
 
 def writer_fold(batch: Batch) -> int:
     return batch.writer % FOLDS
+
+
+def _scores_when_unseen(batches: Sequence[Batch], evidence: Sequence[str]) -> dict[Batch, Floats]:
+    """Thresholds are set on these: weights flatter the writers that they were fitted on."""
+    scores = {}
+    for fold in sorted(set(map(writer_fold, batches))):
+        others = [batch for batch in batches if writer_fold(batch) != fold]
+        sums = fit_sums(others, evidence) if _enough(others) else {}
+        for batch in batches:
+            if writer_fold(batch) == fold and batch.channels in sums:
+                scores[batch] = fuse(sums[batch.channels], batch.measures)
+    return scores
 
 
 def _enough(batches: Sequence[Batch]) -> bool:

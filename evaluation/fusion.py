@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
@@ -27,7 +27,7 @@ CAUTION_REJECT_RATE = 0.04
 def fit_sums(
     batches: Sequence[Batch], evidence: Sequence[str] = EVIDENCE
 ) -> dict[Channels, tuple[WeightedSum, ...]]:
-    """For each set of channels, a log-likelihood ratio against skilled forgers and against strangers.
+    """For each set of channels, log-likelihood ratios against skilled forgers and strangers.
 
     Slowness gives a forger away and says nothing of a stranger, who may be quick and fluent. So the
     second sum has no habits in it, and a signature has to get past both.
@@ -41,29 +41,34 @@ def fit_sums(
 
 
 def set_thresholds(batches: Sequence[Batch], scores: Sequence[Floats]) -> dict[Policy, float]:
-    """Each policy lets in at most its share of these skilled forgeries.
+    """Each policy lets in at most its share of these forgeries, and twice that of any one corpus.
 
     Forgers' skill differs far more between corpora than honest people's steadiness does. So where
-    the forgers were poor, the genuine scores keep the threshold from sinking to them.
+    all the forgers were poor, the genuine scores keep the threshold from sinking to them.
     """
 
-    def quantile(kind: Kind, share: float) -> float:
-        chosen = [k for k, batch in enumerate(batches) if batch.kind is kind]
+    def quantile(kind: Kind, share: float, corpora: Collection[str]) -> float:
+        chosen = [k for k, one in enumerate(batches) if one.kind is kind and one.corpus in corpora]
         pooled = np.concatenate([scores[k] for k in chosen])
         weights = _weights([batches[k] for k in chosen])
         return float(np.quantile(pooled, share, weights=weights, method="inverted_cdf"))
 
-    cautious = quantile(Kind.GENUINE, CAUTION_REJECT_RATE)
-    return {
-        policy: round(max(quantile(Kind.SKILLED, 1 - policy.false_accept_rate), cautious) + 1e-3, 3)
-        for policy in Policy
-    }
+    forged = {batch.corpus for batch in batches if batch.kind is Kind.SKILLED}
+
+    def threshold(rate: float) -> float:
+        return 0.001 + max(  # a score at the threshold is accepted
+            quantile(Kind.SKILLED, 1 - rate, forged),
+            *(quantile(Kind.SKILLED, 1 - 2 * rate, [corpus]) for corpus in forged),
+            quantile(Kind.GENUINE, CAUTION_REJECT_RATE, {batch.corpus for batch in batches}),
+        )
+
+    return {policy: round(threshold(policy.false_accept_rate), 3) for policy in Policy}
 
 
 def _fit_sum(
     batches: Sequence[Batch], impostors: Kind, evidence: Sequence[str], share: float
 ) -> dict[Channels, WeightedSum]:
-    """Sets of channels share their weights, so that every corpus informs each. Biases are their own."""
+    """Sets of channels share the weights, so that every corpus informs each, but not the bias."""
     names_of = {
         batch.channels: [name for name in batch.measures if name.partition(".")[0] in evidence]
         for batch in batches
@@ -87,21 +92,15 @@ def _fit_sum(
         _weights(batches),
         [name.startswith(DISTANCES) for name in names],
     )
-    weights = dict(zip(names, np.round(found[: len(names)] / scale, 3).tolist(), strict=True))
-    return {
-        channels: WeightedSum(
-            {name: weights[name] for name in own if weights[name]},
-            round(
-                bias
-                - math.log(share)
-                - sum(weights[n] * centre[names.index(n)] for n in own).item(),
-                3,
-            ),
+    weights = np.round(found[: len(names)] / scale, 3)
+    sums = {}
+    for (channels, own), bias in zip(names_of.items(), found[len(names) :], strict=True):
+        used = [k for k, name in enumerate(names) if name in own and weights[k]]
+        bias -= weights[used] @ centre[used] + math.log(share)
+        sums[channels] = WeightedSum(
+            {names[k]: float(weights[k]) for k in used}, round(float(bias), 3)
         )
-        for (channels, own), bias in zip(
-            names_of.items(), found[len(names) :].tolist(), strict=True
-        )
-    }
+    return sums
 
 
 def _regress(columns: Floats, genuine: Bools, weights: Floats, is_distance: list[bool]) -> Floats:
@@ -120,7 +119,8 @@ def _regress(columns: Floats, genuine: Bools, weights: Floats, is_distance: list
 
     bounds = [(None, 0.0 if capped else None) for capped in is_distance + [False] * biases]
     start = np.zeros(len(bounds))
-    return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10).x
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10)
+    return np.asarray(best.x)
 
 
 def _weights(batches: Sequence[Batch]) -> Floats:
@@ -130,4 +130,4 @@ def _weights(batches: Sequence[Batch]) -> Floats:
         trials[batch.corpus, batch.kind] += batch.count
     corpora = Counter(kind for _, kind in trials)
     each = [1 / trials[batch.corpus, batch.kind] / corpora[batch.kind] for batch in batches]
-    return np.repeat(each, [batch.count for batch in batches]) / len(corpora)
+    return np.repeat(np.array(each) / len(corpora), [batch.count for batch in batches])

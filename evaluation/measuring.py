@@ -6,10 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
-from paraph.evaluation.manifest import Entry, Writer
+from paraph.evaluation.manifest import Entry, Writer, by_writer, read_manifest
 from paraph.evaluation.parallel import map_in_parallel
 from paraph.evaluation.protocols import Kind
 from paraph.evaluation.scenarios import FIELD, Change, Scenario
@@ -47,6 +48,23 @@ class Batch:
     measures: dict[str, Floats]  # empty for trials that could not be measured
 
 
+def read_corpora(manifests: Sequence[Path]) -> list[Corpus]:
+    """Each is named after its folder, or by its whole path where folders' names repeat.
+
+    Every file is read once now: a calibration must not be fitted around a missing half.
+    """
+    paths = list(dict.fromkeys(path.resolve() for path in manifests))
+    names = [path.parent.name for path in paths]
+    names = names if len(set(names)) == len(names) else list(map(str, paths))
+    corpora = []
+    for name, path in sorted(zip(names, paths, strict=True)):
+        entries = read_manifest(path)
+        for entry in entries:
+            entry.read()
+        corpora.append(Corpus(name, by_writer(entries)))
+    return corpora
+
+
 def measure_corpora(
     corpora: Sequence[Corpus], scenarios: Sequence[Scenario], cohort: Cohort
 ) -> list[Batch]:
@@ -81,10 +99,11 @@ def _measure_writer(
         }
         for kind, entries in tried.items():
             rows = defaultdict[tuple[Engine, Channels | None], list[dict[str, float]]](list)
+            changes = scenario.verified_on + scenario.forged_with * (kind is Kind.SKILLED)
             for entry in entries:
                 trace = None
                 with suppress(InputError):
-                    trace = condition(played(entry, scenario.verified_on))
+                    trace = condition(played(entry, changes))
                 if template is None or trace is None:
                     rows[Engine.FUSED, None].append({})
                     continue

@@ -18,7 +18,7 @@ from paraph.evaluation.experiment import Conditions, Evaluation
 from paraph.evaluation.figures import Figures, Outcomes, score_of, scores_by_writer
 from paraph.evaluation.protocols import Kind
 from paraph.evaluation.scoring import Normalisation, Scored
-from paraph.evaluation.tables import figures_table
+from paraph.evaluation.tables import figures_table, percent
 
 # Ortega-Garcia et al. 2003, Table 1: EER in per cent with one threshold, and per writer.
 PAPER_TABLE_1 = {
@@ -103,7 +103,7 @@ def _rates_table(conditions: Conditions, figures: Figures) -> Table:
         rows[f"False rejects, {conditions.policy}"] = {Kind.GENUINE: figures.false_rejects}
         rows[f"False accepts, {conditions.policy}"] = figures.false_accepts
     for label, rates in rows.items():
-        table.add_row(label, *(_percent(rates[kind]) if kind in rates else "" for kind in kinds))
+        table.add_row(label, *(percent(rates[kind]) if kind in rates else "" for kind in kinds))
     return table
 
 
@@ -113,14 +113,10 @@ def _table_1(figures: Figures) -> Table:
         label, one_threshold, per_writer = PAPER_TABLE_1[column]
         table.add_row(
             label,
-            *(_percent(ours.one_threshold), f"{one_threshold:.2f}"),
-            *(_percent(ours.per_writer), f"{per_writer:.2f}"),
+            *(percent(ours.one_threshold), f"{one_threshold:.2f}"),
+            *(percent(ours.per_writer), f"{per_writer:.2f}"),
         )
     return table
-
-
-def _percent(rate: Rate) -> str:
-    return f"{100 * rate.value:.2f} ({100 * rate.low:.1f}-{100 * rate.high:.1f})"
 
 
 def _notes(conditions: Conditions, figures: Figures) -> Iterator[str]:

@@ -37,12 +37,16 @@ def _later_visit(confirmed: int) -> Split:
     return split
 
 
+_FIRST_FIVE = _taking(0, DEFAULT_REFERENCES)
+
+
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    split: Split = _taking(0, DEFAULT_REFERENCES)
+    split: Split = _FIRST_FIVE
     enrolled_on: tuple[Change, ...] = ()
     verified_on: tuple[Change, ...] = ()
+    forged_with: tuple[Change, ...] = ()
     strangers: int | None = 0  # how many random forgeries a writer; None is one of every other
 
 
@@ -52,6 +56,10 @@ def _without_pressure(scenario: Scenario) -> Scenario:
         name=f"{scenario.name}, no pressure",
         verified_on=(*scenario.verified_on, pad_changes.without_pressure),
     )
+
+
+def _sped_up(signature: Signature) -> Signature:
+    return replace(signature, t_s=signature.t_s / 1.5)
 
 
 _SLOW, _FAST = partial(at_rate, rate_hz=50), partial(at_rate, rate_hz=250)
@@ -83,6 +91,7 @@ FOR_STUDY = (
     Scenario("250 Hz, then 50 Hz", enrolled_on=(_FAST,), verified_on=(_SLOW,)),
     Scenario("coarse, then fine", enrolled_on=(_COARSE,)),
     Scenario("fine, then coarse", verified_on=(_COARSE,)),
+    Scenario("forgeries sped up by half", forged_with=(_sped_up,)),
     Scenario("later visit", _later_visit(0)),
     Scenario("later visit, 1 confirmed", _later_visit(1)),
     Scenario("later visit, 2 confirmed", _later_visit(2)),

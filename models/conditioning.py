@@ -15,6 +15,7 @@ RATE_HZ = 100.0
 MIN_CONTACT_SAMPLES = 8
 MIN_CONTACT_S = 0.1
 SHORTEST_PERIOD_S = 0.001  # no pad is faster; bounds the grid whatever the timestamps claim
+_OPTIONAL = ("pressure", "azimuth_deg", "altitude_deg")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,16 @@ class Trace:
     azimuth_deg: Floats | None  # unwrapped, so it may leave 0 to 360
     altitude_deg: Floats | None
     pad: str
+
+    @property
+    def along_mm(self) -> Floats:
+        """The way travelled up to each sample, bridges included."""
+        return np.append(0.0, np.cumsum(np.abs(np.diff(self.position_mm))))
+
+    def line_mm(self, points: int) -> Complexes:
+        """The path at even steps along its length: its shape without its timing."""
+        along_mm = self.along_mm
+        return np.interp(np.linspace(0, along_mm[-1], points), along_mm, self.position_mm)
 
 
 def condition(
@@ -44,25 +55,26 @@ def condition(
     t_s = np.concatenate([[0.0], np.cumsum(steps_s)])
     pad_grid_s = _grid(t_s[-1], max(period_s, SHORTEST_PERIOD_S))
     grid_s = _grid(t_s[-1], 1 / rate_hz)
-    touching = in_contact(pad_grid_s, t_s, lifted, period_s)
 
-    def smooth(values: Floats, keep: Bools | bool = True) -> Floats:
-        on_pad_grid = np.interp(pad_grid_s, t_s, values) * keep
-        return _low_pass(on_pad_grid, t_s[-1], cutoff_hz, len(grid_s))
-
-    def varying(values: Floats | None) -> Floats | None:
-        return values[contact] if values is not None and np.ptp(values[contact]) > 0 else None
-
-    pressure = varying(signature.pressure)
-    azimuth_deg = varying(signature.azimuth_deg)
-    altitude_deg = varying(signature.altitude_deg)
+    channels = {
+        name: values[contact]
+        for name, values in signature.columns().items()
+        if name in ("x_mm", "y_mm") or (name in _OPTIONAL and np.ptp(values[contact]) > 0)
+    }
+    if "azimuth_deg" in channels:
+        channels["azimuth_deg"] = np.unwrap(channels["azimuth_deg"], period=360)
+    even = {name: np.interp(pad_grid_s, t_s, values) for name, values in channels.items()}
+    if "pressure" in even:
+        even["pressure"] *= in_contact(pad_grid_s, t_s, lifted, period_s)
+    filtered = _low_pass(np.array(list(even.values())), t_s[-1], cutoff_hz, len(grid_s))
+    smooth = dict(zip(even, filtered, strict=True))
     return Trace(
         rate_hz=rate_hz,
-        position_mm=smooth(signature.x_mm[contact]) + 1j * smooth(signature.y_mm[contact]),
+        position_mm=smooth["x_mm"] + 1j * smooth["y_mm"],
         down=in_contact(grid_s, t_s, lifted, period_s),
-        pressure=None if pressure is None else smooth(pressure, touching),
-        azimuth_deg=None if azimuth_deg is None else smooth(np.unwrap(azimuth_deg, period=360)),
-        altitude_deg=None if altitude_deg is None else smooth(altitude_deg),
+        pressure=smooth.get("pressure"),
+        azimuth_deg=smooth.get("azimuth_deg"),
+        altitude_deg=smooth.get("altitude_deg"),
         pad=signature.pad,
     )
 
@@ -101,7 +113,7 @@ def even_steps(steps_s: Floats, lifted: Bools, max_lift_s: float) -> tuple[Float
 
 
 def in_contact(at_s: Floats, t_s: Floats, lifted: Bools, period_s: float) -> Bools:
-    """Whether the pen touches at each of `at_s`. A stroke reaches half a period past its samples."""
+    """Whether the pen touches at each of `at_s`. Strokes reach half a period past their ends."""
     lift_edges_s = np.column_stack([t_s[:-1] + period_s / 2, t_s[1:] - period_s / 2])[lifted]
     return np.equal(np.searchsorted(lift_edges_s.ravel(), at_s) % 2, 0)
 
@@ -110,11 +122,12 @@ def _grid(duration_s: float, period_s: float) -> Floats:
     return np.linspace(0.0, duration_s, max(round(duration_s / period_s), 2) + 1)
 
 
-def _low_pass(values: Floats, duration_s: float, cutoff_hz: float, count: int) -> Floats:
+def _low_pass(rows: Floats, duration_s: float, cutoff_hz: float, count: int) -> Floats:
     """A third-order Butterworth run both ways, and band-limited resampling to `count` points."""
-    rest = values - np.linspace(values[0], values[-1], len(values))
-    spectrum = np.fft.rfft(np.concatenate([rest, -rest[-2:0:-1]]))  # odd, so the ends do not ring
-    frequency_hz = np.arange(len(spectrum)) / (2 * duration_s)
-    spectrum *= (count - 1) / (len(values) - 1) / (1 + (frequency_hz / cutoff_hz) ** 6)
-    filtered = np.fft.irfft(spectrum, 2 * (count - 1))[:count]
-    return filtered + np.linspace(values[0], values[-1], count)
+    start, rise, length = rows[:, :1], rows[:, -1:] - rows[:, :1], rows.shape[1]
+    rest = rows - start - rise * np.linspace(0, 1, length)
+    spectrum = np.fft.rfft(np.hstack([rest, -rest[:, -2:0:-1]]))  # odd, so the ends do not ring
+    frequency_hz = np.arange(length) / (2 * duration_s)
+    spectrum *= (count - 1) / (length - 1) / (1 + (frequency_hz / cutoff_hz) ** 6)
+    filtered: Floats = np.fft.irfft(spectrum, 2 * (count - 1))[:, :count]
+    return filtered + start + rise * np.linspace(0, 1, count)

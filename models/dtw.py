@@ -19,7 +19,8 @@ class Alignment:
     def direct(self) -> Bools:
         """The steps whose row and column are paired with nothing else (Pirlo 2013, eq. 13)."""
         diagonal = (np.diff(self.rows) > 0) & (np.diff(self.columns) > 0)
-        return np.logical_and(np.append(True, diagonal), np.append(diagonal, True))
+        direct: Bools = np.append(True, diagonal) & np.append(diagonal, True)
+        return direct
 
 
 def align(cost: Floats) -> Alignment:

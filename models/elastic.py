@@ -7,7 +7,7 @@ import numpy as np
 from paraph.models.dtw import align_many
 from paraph.models.motion import CRAWL, Motion
 from paraph.models.signature import Floats
-from paraph.models.time_functions import regression_slope, standardise
+from paraph.models.time_functions import local_detail, regression_slope, standardise
 
 SAMPLES_A_POINT = 2  # 50 Hz matches as well as 100 Hz, in a quarter of the time
 MAX_POINTS = 400  # longer signatures are thinned, which bounds time and memory
@@ -26,11 +26,7 @@ GROUPS = {
 
 def matching_functions(motion: Motion) -> Floats:
     """(points, 17), or 15 without pressure, standardised."""
-    window = np.hanning(LOCAL_SPAN)
-    held = motion.position.take(
-        np.arange(-(LOCAL_SPAN // 2), len(motion.speed) + LOCAL_SPAN // 2), mode="clip"
-    )
-    place = motion.position - np.convolve(held, window / window.sum(), "valid")
+    place = local_detail(motion.position, np.hanning(LOCAL_SPAN))
     swerve = regression_slope(motion.heading)
     vectors = np.column_stack([place, motion.velocity, motion.heading, motion.acceleration])
     columns = [
@@ -47,7 +43,8 @@ def matching_functions(motion: Motion) -> Floats:
         columns += [motion.pressure, regression_slope(motion.pressure)]
     functions = standardise(np.column_stack(columns))
     step = max(SAMPLES_A_POINT, len(functions) / MAX_POINTS)
-    return functions[np.arange(0, len(functions) - 0.5, step).astype(int)].astype(np.float32)
+    points = np.arange(0, len(functions) - 0.5, step).astype(int)
+    return functions.take(points, axis=0).astype(np.float32)
 
 
 def elastic_distances(questioned: Floats, references: Sequence[Floats]) -> dict[str, float]:

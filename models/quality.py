@@ -1,4 +1,8 @@
-"""The enrolment's gate: is each signature worth learning, and do they agree?"""
+"""The enrolment's gate: is each signature worth learning, and do they agree?
+
+The limits are lenient. They stop marks that anyone could copy and samples that are not the same
+signature; how far to trust a simple or loose one is for the verifier to weigh.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,56 +10,89 @@ from dataclasses import dataclass
 import numpy as np
 
 from paraph.models.conditioning import Trace, condition
-from paraph.models.dtw import align
+from paraph.models.elastic import elastic_distances, matching_functions
 from paraph.models.errors import InputError
+from paraph.models.motion import Motion
 from paraph.models.replay import fingerprint, is_copy
-from paraph.models.signature import Floats, Signature
-from paraph.models.time_functions import standardise
+from paraph.models.signature import Complexes, Floats, Signature
 
-MIN_COMPLEXITY = 3.0
-OUTLIER_RATIO = 2.0
+LEAST_SIZE_MM = 0.3  # the spread about the centre; a resting pen's tremor stays under it
+LEAST_THICKNESS = 0.04  # the spread across the longest axis, over the spread along it
+LEAST_COMPLEXITY = 3.0  # half turns; a circle has two
+LEAST_VARIETY = 0.15  # 0 for a pattern that repeats exactly, about 1 for one that never does
+STEPS_A_SPREAD = 4  # the line is walked in steps too long for tremor to count as turning
+MAX_STEPS = 2000
+UNRELATED_DISTANCE = 0.65  # the usual one between two people's signatures
+OUTLIER_DISTANCE = 0.52
 
 
 @dataclass(frozen=True)
 class Quality:
-    complexity: float
-    consistency: float
+    complexity: float  # the half turns in the usual reference
+    consistency: float  # 1 for exact copies, 0 for signatures of different people
 
 
 def check_sample(signature: Signature, earlier: Sequence[Signature] = ()) -> None:
     """Raise InputError for a signature that must not become a reference."""
     trace = condition(signature)
-    if _complexity(trace) < MIN_COMPLEXITY:
-        raise InputError("too_simple", "this mark is too simple to protect; sign your full name")
-    if is_copy(fingerprint(trace), (fingerprint(condition(other)) for other in earlier)):
+    if flaw := _triviality(trace):
+        raise InputError("too_simple", f"{flaw} is too easy to copy; sign your full name")
+    if is_copy(fingerprint(trace), [fingerprint(condition(other)) for other in earlier]):
         raise InputError("replay", "this is a copy of an earlier signature; sign afresh")
 
 
 def find_outlier(references: Sequence[Signature]) -> int | None:
-    """The reference that is far from all the others, if there is one."""
-    nearest = _distances([condition(reference) for reference in references]).min(axis=1)
-    worst = int(nearest.argmax())
-    return worst if nearest[worst] > OUTLIER_RATIO * np.median(nearest) else None
+    """The reference that is least like most of the others, if it is another signature."""
+    distances = _distances([condition(reference) for reference in references])
+    typical = np.nanmedian(distances, axis=1)
+    return int(typical.argmax()) if typical.max() > OUTLIER_DISTANCE else None
 
 
 def measure_quality(references: Sequence[Signature]) -> Quality:
     traces = [condition(reference) for reference in references]
     return Quality(
-        complexity=float(np.median([_complexity(trace) for trace in traces])),
-        consistency=float(np.exp(-_distances(traces).min(axis=1).mean())),
+        complexity=float(np.median([_half_turns(_steps(trace)) for trace in traces])),
+        consistency=max(0.0, 1 - float(np.nanmean(_distances(traces))) / UNRELATED_DISTANCE),
     )
 
 
-def _complexity(trace: Trace) -> float:
-    return float(np.count_nonzero(np.diff(np.sign(np.diff(trace.position_mm.imag)))))
+def _triviality(trace: Trace) -> str | None:
+    """What the mark is, if it is no signature."""
+    position_mm = trace.position_mm
+    if position_mm.std() < LEAST_SIZE_MM:
+        return "a dot"
+    across, along = np.linalg.eigvalsh(np.cov(position_mm.real, position_mm.imag))
+    if across < LEAST_THICKNESS**2 * along:
+        return "a line"
+    steps = _steps(trace)
+    if _half_turns(steps) < LEAST_COMPLEXITY:
+        return "so plain a mark"
+    return "a repeating scribble" if _variety(steps) < LEAST_VARIETY else None
+
+
+def _steps(trace: Trace) -> Complexes:
+    spreads = trace.along_mm[-1] / trace.position_mm.std()
+    return np.diff(trace.line_mm(int(np.clip(STEPS_A_SPREAD * spreads, 8, MAX_STEPS))))
+
+
+def _half_turns(steps: Complexes) -> float:
+    return float(np.abs(np.angle(steps[1:] * steps[:-1].conj())).sum() / np.pi)
+
+
+def _variety(steps: Complexes) -> float:
+    """How unlike itself the line is at its best shift, of those that leave two whole repeats."""
+    shifts = range(1, len(steps) // 2 + 1)
+    unlike = np.array([np.mean(np.abs(steps[k:] - steps[:-k]) ** 2) for k in shifts])
+    unlike /= 2 * steps.var()
+    past_own_stroke = np.maximum.accumulate(unlike) >= 1
+    return float(unlike[past_own_stroke].min(initial=1.0))
 
 
 def _distances(traces: Sequence[Trace]) -> Floats:
-    steps = [np.diff(trace.position_mm[::2]) for trace in traces]
-    rows = [standardise(np.c_[step.real, step.imag]) for step in steps]
-    distances = np.full((len(rows), len(rows)), np.inf)
-    for i, j in zip(*np.triu_indices(len(rows), 1), strict=True):
-        cost = np.abs(rows[i][:, None] - rows[j]).mean(axis=2)
-        path = align(cost)
-        distances[i, j] = distances[j, i] = cost[path.rows, path.columns].mean()
+    """Between each two, with NaN on the diagonal. Pressure has no say: a pad may lack it."""
+    functions = [matching_functions(Motion.of(trace, with_pressure=False)) for trace in traces]
+    distances = np.full((len(traces), len(traces)), np.nan)
+    for one, other in zip(*np.triu_indices(len(traces), 1), strict=True):
+        found = elastic_distances(functions[one], [functions[other]])
+        distances[one, other] = distances[other, one] = found["mean_median_cost"]
     return distances

@@ -1,33 +1,65 @@
-"""Recognises a copy of an earlier signature. No hand repeats itself as exactly as a recording."""
+"""Recognises a copy of an earlier signature. No hand repeats its line as exactly as a recording.
 
-from collections.abc import Iterable
+Only the drawn line is compared, so a copy stays one when it is moved, stretched, turned, sampled
+at another rate or given another rhythm.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from paraph.models.conditioning import Trace
-from paraph.models.signature import Floats
-from paraph.models.time_functions import standardise
+from paraph.models.signature import Complexes
+from paraph.models.time_functions import local_detail, standardise
 
-Fingerprint = bytes  # pen data: the path can be redrawn from it
+Fingerprint = bytes  # pen data: the line can be redrawn from it
 
 POINTS = 192
-COPY_DISTANCE = 0.02
+KNOTS = 12  # where one line may slide along the other: resampling cuts corners and ends
+FITTING_STEPS = 4
+CANDIDATES = 2  # only the nearest are worth fitting
+DETAIL_SPAN = 25  # points
+COPY_DISTANCE = 0.06  # docs/accuracy.md has the closest that distinct signatures come
+
+_PLACES = np.arange(POINTS, dtype=np.float64)
+_SLIDES = np.maximum(0, 1 - np.abs(np.linspace(0, KNOTS - 1, POINTS)[:, None] - np.arange(KNOTS)))
 
 
 def fingerprint(trace: Trace) -> Fingerprint:
-    """The path at even shares of its duration, free of position, size and sample rate."""
-    position = trace.position_mm
-    path = np.interp(np.linspace(0, len(position) - 1, POINTS), np.arange(len(position)), position)
-    return standardise(np.c_[path.real, path.imag]).astype("<f2").tobytes()
+    """The drawn line, free of position and size."""
+    line = trace.line_mm(POINTS)
+    return standardise(np.column_stack([line.real, line.imag])).astype("<f2").tobytes()
 
 
-def is_copy(questioned: Fingerprint, earlier: Iterable[Fingerprint]) -> bool:
-    return any(distance(questioned, other) < COPY_DISTANCE for other in earlier)
+def is_copy(questioned: Fingerprint, earlier: Sequence[Fingerprint]) -> bool:
+    return copy_distance(questioned, earlier) < COPY_DISTANCE
 
 
-def distance(one: Fingerprint, other: Fingerprint) -> float:
-    return float(np.sqrt(np.mean((_path(one) - _path(other)) ** 2)))
+def copy_distance(questioned: Fingerprint, earlier: Sequence[Fingerprint]) -> float:
+    """How far the line is from the best fitting earlier one, in units of its own small detail."""
+    stored = np.frombuffer(b"".join([questioned, *earlier]), "<f2").astype(np.float64)
+    line, *others = stored.view(np.complex128).reshape(-1, POINTS)
+    others.sort(key=lambda other: np.abs(other - line).sum())
+    detail = np.abs(local_detail(line, np.ones(DETAIL_SPAN))).mean()
+    misfit = min((_misfit(line, other) for other in others[:CANDIDATES]), default=np.inf)
+    return misfit / (float(detail) + 1e-9)
 
 
-def _path(stored: Fingerprint) -> Floats:
-    return np.frombuffer(stored, "<f2").reshape(POINTS, 2).astype(np.float64)
+def _misfit(line: Complexes, other: Complexes) -> float:
+    """The median distance after an affine map and some sliding, fitted by Gauss-Newton.
+
+    Points that fit badly lose their say, so that a dot added or left out spoils nothing.
+    """
+    places, tangent, trust = _PLACES, np.gradient(other), np.ones(POINTS)
+    for _ in range(FITTING_STEPS):
+        moved = np.interp(places, _PLACES, other)
+        affine = np.column_stack([np.ones(POINTS), moved.real, moved.imag])
+        sliding = _SLIDES * np.interp(places, _PLACES, tangent)[:, None]
+        terms = np.hstack([sliding, affine, 1j * affine])
+        trusted = terms.conj().T * trust
+        normal = (trusted @ terms).real + 1e-6 * np.eye(terms.shape[1])
+        step = np.linalg.solve(normal, (trusted @ line).real)
+        distances = np.abs(line - terms @ step)
+        places = places + _SLIDES @ step[:KNOTS]
+        trust = 1 / (distances + 0.01)
+    return float(np.median(distances))

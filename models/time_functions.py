@@ -1,11 +1,14 @@
 """The 24 time functions of Ortega-Garcia et al. 2003, section 3."""
 
 from enum import StrEnum
+from typing import TypeVar
 
 import numpy as np
 
 from paraph.models.conditioning import Trace
-from paraph.models.signature import Bools, Floats
+from paraph.models.signature import Bools, Complexes, Floats
+
+Series = TypeVar("Series", Floats, Complexes)
 
 
 class Channel(StrEnum):
@@ -20,10 +23,18 @@ class Channel(StrEnum):
 _SOURCES = (None, None, Channel.PRESSURE, Channel.AZIMUTH, Channel.ALTITUDE, None, None, None)
 
 
-def regression_slope(values: Floats) -> Floats:
+def regression_slope(values: Series) -> Series:
     """The five-point slope a sample, along the first axis (eq. 2). The ends are held still."""
     held = np.concatenate([values[:1], values[:1], values, values[-1:], values[-1:]])
-    return np.asarray(held[3:-1] - held[1:-3] + 2 * (held[4:] - held[:-4])) / 10
+    slope: Series = (held[3:-1] - held[1:-3] + 2 * (held[4:] - held[:-4])) / 10
+    return slope
+
+
+def local_detail(path: Complexes, window: Floats) -> Complexes:
+    """A path less its moving average under a window of odd length. The ends are held still."""
+    reach = len(window) // 2
+    held = path.take(np.arange(-reach, len(path) + reach), mode="clip")
+    return path - np.convolve(held, window / window.sum(), "valid")
 
 
 def standardise(functions: Floats) -> Floats:
@@ -47,7 +58,7 @@ def function_mask(channels: frozenset[Channel]) -> Bools:
 def paper_functions(trace: Trace) -> Floats:
     """(samples, 24), standardised. The columns of a missing channel are 0."""
     x_mm, y_mm = trace.position_mm.real, trace.position_mm.imag
-    velocity = regression_slope(x_mm) + 1j * regression_slope(y_mm)
+    velocity = regression_slope(trace.position_mm)
     speed = np.abs(velocity)
     tangent = np.angle(velocity)
     turn = np.abs(regression_slope(np.unwrap(tangent)))

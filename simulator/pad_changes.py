@@ -1,6 +1,7 @@
 """A recorded signature as a different kind of pad would have reported it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def coarser(signature: Signature, counts_across: int) -> Signature:
 
 
 def at_rate(signature: Signature, rate_hz: float) -> Signature:
-    """Sampled anew on the other pad's clock. A lift or a dot shorter than a period may be missed."""
+    """Sampled on the other pad's clock. A lift or a dot shorter than a period may be missed."""
     contact = np.flatnonzero(signature.down)
     lifted = np.diff(contact) > 1
     steps_s, period_s = even_steps(np.diff(signature.t_s[contact]), lifted, MAX_DURATION_S)
@@ -44,7 +45,8 @@ def at_rate(signature: Signature, rate_hz: float) -> Signature:
     down = in_contact(t_s, old_s, lifted, period_s)
     if signature.azimuth_deg is not None:
         signature = replace(signature, azimuth_deg=np.unwrap(signature.azimuth_deg, period=360))
-    sampled = {
+    sampled: dict[str, Any] = {
         name: np.interp(t_s, old_s, held[contact]) for name, held in signature.columns().items()
     }
-    return replace(signature, **sampled | {"t_s": t_s, "down": down})
+    sampled.update(t_s=t_s, down=down)
+    return replace(signature, **sampled)

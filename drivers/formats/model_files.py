@@ -7,7 +7,12 @@ from typing import TypeVar
 
 from paraph.drivers.formats import EXTENSIONS
 from paraph.drivers.formats.disk import naming, read_bounded, write_private
-from paraph.models.calibration import Calibration, decode_calibration, default_calibration
+from paraph.models.calibration import (
+    Calibration,
+    decode_calibration,
+    default_calibration,
+    encode_calibration,
+)
 from paraph.models.cohort import Cohort, decode_cohort, default_cohort, encode_cohort
 from paraph.models.errors import InputError
 from paraph.models.template import Template, decode_template, encode_template
@@ -37,6 +42,10 @@ def write_template(path: str | PathLike[str], template: Template) -> None:
 
 def write_cohort(path: str | PathLike[str], cohort: Cohort) -> None:
     _write(Path(path), encode_cohort(cohort), decode_cohort)
+
+
+def write_calibration(path: str | PathLike[str], calibration: Calibration) -> None:
+    _write(Path(path), encode_calibration(calibration), decode_calibration)
 
 
 def _read(path: str | PathLike[str], decode: Callable[[bytes], Value]) -> Value:

@@ -1,0 +1,59 @@
+"""`paraph calibrate`: the fusion's weights and the thresholds, from corpora."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from paraph.cli.options import CohortOption, JsonOption
+from paraph.cli.outputs import check_output, prepare_report, table_console
+
+
+def command(
+    manifests: Annotated[list[Path], typer.Argument(help="Corpora with skilled forgeries.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "--out", "-o", help="The file to write. Without it, only report."),
+    ] = None,
+    cohort: CohortOption = None,
+    study: Annotated[
+        bool, typer.Option("--study", help="Also try other pads, `confirm`, and less evidence.")
+    ] = False,
+    report: Annotated[
+        Path | None, typer.Option(help="Write the figures and a DET plot into this folder.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Refit the fusion and the thresholds, and test them on writers and pads held out."""
+    if report:
+        prepare_report(report)
+    if output:
+        check_output(output, inputs=[*manifests, cohort])
+
+    import msgspec
+
+    from paraph.drivers.formats.disk import naming
+    from paraph.drivers.formats.model_files import read_cohort, write_calibration
+    from paraph.evaluation.calibrating import calibrate
+    from paraph.evaluation.measuring import measure_corpora, read_corpora
+    from paraph.evaluation.scenarios import FOR_FITTING, FOR_STUDY
+    from paraph.evaluation.validation import validate
+    from paraph.evaluation.validation_report import as_tables, plot_held_out
+
+    background = read_cohort(cohort)
+    corpora = read_corpora(manifests)
+    batches = measure_corpora(corpora, FOR_FITTING + FOR_STUDY * study, background)
+    calibration = calibrate(corpora, batches, background)
+    if output:
+        write_calibration(output, calibration)
+    validation, field = validate(corpora, batches, study)
+    figures = msgspec.json.encode({"calibration": calibration.version, **vars(validation)})
+    if as_json:
+        print(figures.decode())
+    else:
+        table_console().print(*as_tables(validation))
+        print(f"Calibration {calibration.version}" + (f" is in {output}." if output else "."))
+    if report:
+        with naming(report):
+            (report / "report.json").write_bytes(figures + b"\n")
+            plot_held_out(field, report / "det.png")
