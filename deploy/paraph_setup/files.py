@@ -1,5 +1,6 @@
 """Who may read a file. Its group is that of its folder, which the package makes setgid."""
 
+import os
 from enum import IntEnum
 from pathlib import Path
 
@@ -20,6 +21,10 @@ def save(path: Path, content: bytes, readers: Readers) -> None:
 
 
 def admit(path: Path, readers: Readers) -> None:
-    """Also mends a file whose writing a power cut ended before this step."""
-    if path.exists() and path.stat().st_mode & 0o777 != readers:
+    """Also mends a file that a power cut left unfinished, or that was moved here from elsewhere."""
+    if not path.exists():
+        return
+    found, group = path.stat(), path.parent.stat().st_gid
+    if (found.st_mode & 0o777, found.st_gid) != (readers, group):
+        os.chown(path, -1, group)
         path.chmod(readers)

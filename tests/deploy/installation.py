@@ -16,7 +16,7 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 
 
 class Installation:
-    def __init__(self, folder):
+    def __init__(self, folder, *, booted=True):
         self.folder = folder
         self.broker = Mosquitto(folder)
         (folder / "broker.d").mkdir()
@@ -24,7 +24,8 @@ class Installation:
         (folder / "paraph.toml.template").write_text(self._moved("paraph.toml.template"))
         own_user = self.broker.config.read_text().splitlines()[0]
         self.broker.config.write_text(f"{own_user}\n{self._moved('mosquitto/broker.conf')}")
-        prepare(folder)
+        if booted:
+            prepare(folder)
 
     def _moved(self, name):
         text = (DEPLOY / name).read_text()

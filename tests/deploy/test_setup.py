@@ -24,8 +24,8 @@ def setup(installation, *arguments):
 
 
 def snapshot(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return {path: (path.read_bytes(), path.stat().st_ctime_ns) for path in files}
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path: (path.read_bytes(), path.stat().st_ctime_ns) for path in paths}
 
 
 def test_no_two_boxes_share_a_name_or_a_secret(tmp_path_factory):
@@ -49,10 +49,11 @@ def test_the_next_boot_completes_a_first_that_was_cut_short(tmp_path, monkeypatc
         write_durably(path, content)
         next(left)
 
-    installation = Installation.__new__(Installation)
-    with monkeypatch.context() as patch, pytest.raises(StopIteration):  # noqa: PT012
+    installation = Installation(tmp_path, booted=False)
+    with monkeypatch.context() as patch:
         patch.setattr(files, "write_durably", write_until_the_cut)
-        installation.__init__(tmp_path)
+        with pytest.raises(StopIteration):
+            prepare(tmp_path)
     prepare(tmp_path)
 
     for name in ("paraph.toml", "passwords/device", "broker/server.pem", "broker/passwords"):

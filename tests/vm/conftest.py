@@ -1,0 +1,1 @@
+collect_ignore = ["guest"]  # those tests change the machine, so they run only inside the VM

@@ -1,0 +1,1 @@
+"""What runs inside the VM, as root, on the installed package's own Python."""
