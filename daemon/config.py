@@ -35,6 +35,14 @@ class Retention(Struct, frozen=True, forbid_unknown_fields=True):
     signatures_days: Annotated[float, Meta(ge=0, le=36_500)] = 0
 
 
+class OfficeSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    public_key: PublicKey
+    timeout_s: Annotated[float, Meta(ge=0.1, le=8)] = 3  # a till gives a silent box 10 s
+    sync_interval_s: Annotated[float, Meta(ge=0.1, le=3600)] = 15
+    max_cache_age_hours: Annotated[float, Meta(ge=0, le=24 * 365)] = 72
+    max_cached: Annotated[int, Meta(ge=1, le=10**7)] = 5000
+
+
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
     site: Name
     device: Name
@@ -44,6 +52,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     pad: PadSettings = PadSettings()
     verifier: VerifierSettings = VerifierSettings()
     retention: Retention = Retention()
+    office: OfficeSettings | None = None
     peers: dict[Name, PublicKey] = {}
 
     @property

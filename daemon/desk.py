@@ -10,8 +10,9 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from paraph.daemon.config import Config
+from paraph.daemon.fleet import Liaison
 from paraph.daemon.ledger import Ledger, reason_for
-from paraph.daemon.machine import actions, step
+from paraph.daemon.machine import actions, consulting, step
 from paraph.daemon.machine.inputs import Failed, Input
 from paraph.daemon.machine.state import Rules, State
 from paraph.daemon.operations import administration, learning, verification
@@ -21,7 +22,9 @@ from paraph.daemon.store.database import StoreError
 from paraph.daemon.tally import Tally
 from paraph.daemon.trainer import Trainer
 from paraph.daemon.wire.answers import Progress, Response
+from paraph.daemon.wire.health import Status
 from paraph.daemon.wire.keys import PrivateKey
+from paraph.daemon.wire.letters import Opened
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call, Malformed, Op
 from paraph.drivers.samples import PenInput
@@ -45,13 +48,15 @@ class Desk:
         station: Station,
         trainer: Trainer,
         outlet: Outlet,
+        liaison: Liaison | None = None,
     ) -> None:
         self.state = State()
         self.tally = Tally()
         self._judge = verification.Judge(store, verifier, config.verifier)
         self.versions = self._judge.versions
         self._store, self._station, self._trainer, self._outlet = store, station, trainer, outlet
-        self._rules = Rules(config.verifier.references, check_sample, find_outlier)
+        self._liaison, self._office = liaison, config.office and config.office.public_key.key_id
+        self._rules = Rules(config.verifier.references, check_sample, find_outlier, bool(liaison))
         self._ledger = Ledger(config, store, key, self.versions)
         self._operations: dict[Op, Callable[[Call], Response]] = {
             Op.FINISH: lambda call: Response.done(call.request.request_id, "Signing is finished."),
@@ -94,15 +99,27 @@ class Desk:
             for failed in self._session_failed(error):
                 self._step(failed)
 
+    def attend_office(self, status: Status, reply: Opened | None = None) -> None:
+        """Call it with each reply, and a few times a second."""
+        if not (liaison := self._liaison):
+            return
+        if reply:
+            liaison.line.deliver(reply)
+        liaison.consultations.tend()
+        for event in liaison.news():
+            self.tell(event)
+        liaison.keep_up(status)
+
     def recover(self) -> None:
+        with self._store.transaction():
+            self._store.membership.join(self._office)
         for call, response in self._ledger.recover():
             self._outlet.answer(call, response)
 
     def interrupt(self) -> None:
         """Ends whatever runs, because the daemon is stopping."""
-        for call in (self.state.session and self.state.session.call, self.state.confirming):
-            if call:
-                self.tell(Failed(call.key, Reason.INTERRUPTED))
+        for call in self.state.calls:
+            self.tell(Failed(call.key, Reason.INTERRUPTED))
 
     def _step(self, event: Input) -> None:
         self.state, todo = step(self._rules, self.state, event, self._store.clock.mono())
@@ -113,6 +130,8 @@ class Desk:
     def _perform(self, action: actions.Action) -> list[Input]:
         if isinstance(action, actions.PadAction | actions.TrainerAction):
             return self._operate(action)
+        if isinstance(action, actions.OfficeAction):
+            return self._ask_office(action)
         match action:
             case actions.Refuse(call, reason):
                 self._refuse(call, reason)
@@ -139,24 +158,40 @@ class Desk:
             return self._session_failed(error)
         return []
 
+    def _ask_office(self, action: actions.OfficeAction) -> list[Input]:
+        assert self._liaison, "the machine asks an office only if there is one"
+        if isinstance(action, actions.Enquire):
+            self._liaison.consultations.enquire(action.call)
+        else:
+            self._liaison.consultations.consult(action.ending)
+        return list(self._liaison.news())
+
     def _end(self, ending: actions.Ending) -> None:
-        call = ending.call
+        call, liaison = ending.call, self._liaison
         match ending:
             case actions.Fail(_, reason):
                 self._conclude(call, partial(self._ledger.failure, call, reason))
             case actions.Decide(_, signature):
                 began_mono = self._store.clock.mono()
-                self._conclude(call, partial(self._judge.decide, call, signature))
+                decide = partial(self._judge.decide, call, signature)
+                self._conclude(call, partial(liaison.decide, call, decide) if liaison else decide)
                 self.tally.time_decision(self._store.clock.mono() - began_mono)
+            case actions.Keep() if liaison:
+                self._conclude(call, partial(liaison.keep, ending))
             case actions.Keep(_, learnt):
                 self._conclude(call, partial(learning.keep, self._store, call, learnt))
             case actions.Perform() if call.op is Op.RESULT:
                 self._send_result(call)
+            case actions.Perform() if liaison and call.op in consulting.ORDERED:
+                work = partial(self._operations[call.op], call)
+                self._conclude(call, partial(liaison.perform, call, work))
             case actions.Perform():
                 response = self._conclude(call, partial(self._operations[call.op], call))
                 if response and response.first_seq:
                     self._outlet.rewind(response.first_seq)
-        if not self.state.session:
+        if liaison:
+            liaison.consultations.close(call)
+        if not (self.state.session or self.state.held):
             self._judge.forget()
 
     def _send_result(self, call: Call) -> None:

@@ -57,6 +57,11 @@ class Publisher:
         if self.connected and not self.congested:
             self._send(self._topics.metrics, metrics)
 
+    def ask_office(self, message: Message) -> None:
+        """It is not queued while the broker is away: the till asks again, if it still cares."""
+        if self.connected and not self.congested:
+            self._publish(message)
+
     def rewind(self, seq: int) -> None:
         self._next_seq = min(seq, self._next_seq or self._store.events.sent_seq + 1)
 

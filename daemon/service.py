@@ -9,6 +9,7 @@ import msgspec
 from paraph.daemon.clock import Clock
 from paraph.daemon.config import Config
 from paraph.daemon.desk import Desk
+from paraph.daemon.fleet import Liaison
 from paraph.daemon.inbox import Inbox
 from paraph.daemon.machine.inputs import Input, PadChanged, Tick
 from paraph.daemon.operations.verification import versions_of
@@ -29,6 +30,7 @@ from paraph.daemon.wire.client import (
     Disconnected,
     Message,
 )
+from paraph.daemon.wire.letters import Opened
 from paraph.daemon.wire.requests import Call, Malformed, parse_request
 from paraph.drivers.reader import PadReader
 from paraph.drivers.samples import PenInput
@@ -42,7 +44,7 @@ PRUNE_EVERY_S = 30
 WATCHDOG_EVERY_S = 1
 READER_SILENCE_S = 20
 
-News = Connected | Disconnected | Delivered | PadStatus | PenInput | Measurement | Input
+News = Connected | Disconnected | Delivered | PadStatus | PenInput | Measurement | Opened | Input
 
 log = logging.getLogger(__name__)
 
@@ -61,14 +63,18 @@ class Service:
         self._client = Client(
             config.mqtt,
             f"paraph-{config.site}-{config.device}-{secret}",
-            [config.topics.request("+")],
+            [config.topics.request("+"), *([config.topics.office_reply] if config.office else [])],
             self._from_broker,
             will=self._offline("connection_lost", "The daemon died, or lost the broker."),
         )
         self._publisher = publisher = Publisher(self._client, config.topics, store)
         station = Station(self._reader, config.pad.pause_s, clock)
         trainer = Trainer(store, inbox.post)
-        self._desk = desk = Desk(config, store, keys.device, verifier, station, trainer, publisher)
+        self._liaison = config.office and Liaison(
+            config.office, config.topics, store, keys.device, publisher
+        )
+        parts = (keys.device, verifier, station, trainer, publisher, self._liaison)
+        self._desk = desk = Desk(config, store, *parts)
         self._stability = StabilityQueue(store, inbox.post)
         self._vitals = Vitals(self._key, store, desk, station, publisher, inbox, clock.mono())
         self._due_mono: dict[str, float] = {}
@@ -103,6 +109,7 @@ class Service:
                 self._publisher.send_events()
         if self._due("tend", TEND_EVERY_S) or self._desk.state.verifying != verifying:
             self._desk.tell(Tick())
+            self._attend_office()
             self._tend_store()
             self._show_life()
         self._publisher.status(self._vitals.status())
@@ -111,6 +118,10 @@ class Service:
         """On the network thread, so that a large payload is let go at once."""
         if not isinstance(event, Message):
             self._inbox.post(event)
+            return
+        if self._liaison and event.topic == self._config.topics.office_reply:
+            if reply := self._liaison.line.read(event.payload):
+                self._inbox.post(reply)
             return
         op = event.topic.rpartition("/")[2]
         if not event.retained and re.fullmatch(r"[\w-]{1,64}", op):  # else no topic can answer it
@@ -128,6 +139,8 @@ class Service:
                 self._desk.tell(PadChanged(taken.ready))
             case Measurement():
                 self._stability.record(taken)
+            case Opened():
+                self._attend_office(taken)
             case Delivered():
                 self._publisher.delivered(taken)
             case Connected():
@@ -140,6 +153,11 @@ class Service:
                 self._inbox.drop_requests()
             case _:
                 self._desk.tell(taken)
+
+    def _attend_office(self, reply: Opened | None = None) -> None:
+        if self._liaison:
+            with suppress(StoreError):
+                self._desk.attend_office(self._vitals.status(), reply)
 
     def _open_store(self) -> None:
         self._store.open()

@@ -13,17 +13,21 @@ It reads no clock and touches no store, pad or socket. Whatever the inputs, it h
     WAITING -> SIGNING -> verify: Decide
        ^          |
        +----------+       enrol, replace: again until there are enough, then TRAINING -> Keep
+
+With an office, `consulting` holds an ending back until it is `Cleared`.
 """
 
 from dataclasses import replace
 
-from paraph.daemon.machine import admission, signing
-from paraph.daemon.machine.actions import Keep
+from paraph.daemon.machine import admission, consulting, signing
+from paraph.daemon.machine.actions import Keep, Prepare
 from paraph.daemon.machine.inputs import (
     Asked,
     Captured,
     CaptureFailed,
+    Cleared,
     Failed,
+    Fetched,
     InkStarted,
     Input,
     PadChanged,
@@ -35,6 +39,17 @@ from paraph.daemon.wire.reasons import Reason
 
 
 def step(rules: Rules, state: State, event: Input, now_mono: float) -> Transition:
+    if isinstance(event, Cleared):
+        ending = state.holding(event.key)
+        return (consulting.without(state, ending.call), [ending]) if ending else (state, [])
+    if isinstance(event, Fetched):
+        call = state.running(event.key)
+        return state, [Prepare(call)] if call else []
+    transition = _advance(rules, state, event, now_mono)
+    return consulting.hold(*transition) if rules.office else transition
+
+
+def _advance(rules: Rules, state: State, event: Input, now_mono: float) -> Transition:
     signer = state.session if state.session and state.session.listening else None
     match event:
         case Asked():

@@ -72,7 +72,25 @@ class Perform:
     call: Call
 
 
-Ending = Fail | Decide | Keep | Perform
+Held = Decide | Keep | Perform  # those that an office may have a say in
+Ending = Fail | Held
+
+
+# The office. Either may lead to `Failed`.
+
+
+@dataclass(frozen=True)
+class Enquire:
+    """Ask about the customer while they sign. For a `verify` it leads to `Fetched`."""
+
+    call: Call
+
+
+@dataclass(frozen=True)
+class Consult:
+    """Ask whether this ending may be carried out. It leads to `Cleared`."""
+
+    ending: Held
 
 
 # The pad.
@@ -121,4 +139,7 @@ class StopTrainer:
 
 PadAction = Listen | FinishCapture | StopListening
 TrainerAction = StartTrainer | Train | Retrain | StopTrainer
-Action = Refuse | Repeat | Admit | Report | Prepare | Ending | PadAction | TrainerAction
+OfficeAction = Enquire | Consult
+Action = (
+    Refuse | Repeat | Admit | Report | Prepare | Ending | PadAction | TrainerAction | OfficeAction
+)

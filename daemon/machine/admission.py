@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from paraph.daemon.machine import signing
+from paraph.daemon.machine import consulting, signing
 from paraph.daemon.machine.actions import (
     Action,
     Admit,
@@ -43,7 +43,11 @@ def asked(rules: Rules, state: State, event: Asked, now_mono: float) -> Transiti
         return state, [Refuse(call, Reason.EXPIRED)]
     if event.restored and call.op in HELD_AFTER_RESTORE:
         return state, [Refuse(call, Reason.RESTORED)]
-    if call.op in (Op.VERIFY, Op.ENROL, Op.REPLACE):
+    if consulting.crowded(state, call):
+        return state, [Refuse(call, Reason.BUSY)]
+    if rules.office and call.op is Op.IMPORT:  # it would be an enrolment without a go-ahead
+        return state, [Fail(call, Reason.NOT_PERMITTED)]
+    if call.op in consulting.SIGNED:
         return _open_session(rules, state, event, now_mono)
     return WITHOUT_PAD.get(call.op, _perform)(state, call)
 
@@ -53,6 +57,9 @@ def _repeated(state: State, call: Call) -> Transition:
     if state.session and state.session.call.key == call.key:
         session = replace(state.session, call=call)
         return replace(state, session=session), [signing.report_phase(session)]
+    if ending := state.holding(call.key):
+        others = consulting.without(state, call).held
+        return replace(state, held=(*others, replace(ending, call=call))), []
     if state.running(call.key):
         return replace(state, confirming=call), []
     return state, [Repeat(call)]
@@ -64,7 +71,7 @@ def _open_session(rules: Rules, state: State, event: Asked, now_mono: float) -> 
         return state, [Fail(call, Reason.CANCELLED)]
     if state.session or (call.op is not Op.VERIFY and state.trainer_taken):
         return state, [Refuse(call, Reason.BUSY)]
-    if reason := BARRED.get((call.op, event.standing)):
+    if not rules.office and (reason := BARRED.get((call.op, event.standing))):
         return state, [Fail(call, reason)]
     if not state.pad_ready:
         return state, [Fail(call, Reason.PAD_UNAVAILABLE)]

@@ -69,8 +69,23 @@ class Failed:
 
 
 @dataclass(frozen=True)
+class Fetched:
+    """The template for a running `verify` is at hand."""
+
+    key: str
+
+
+@dataclass(frozen=True)
+class Cleared:
+    """A held ending may be carried out."""
+
+    key: str
+
+
+@dataclass(frozen=True)
 class Tick:
     pass
 
 
-Input = Asked | PadChanged | InkStarted | Captured | CaptureFailed | Trained | Failed | Tick
+PadNews = PadChanged | InkStarted | Captured | CaptureFailed
+Input = Asked | PadNews | Trained | Failed | Fetched | Cleared | Tick

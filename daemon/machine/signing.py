@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from paraph.daemon.machine import consulting
 from paraph.daemon.machine.actions import (
     Action,
     Admit,
@@ -85,6 +86,8 @@ def abort(state: State, call: Call, reason: Reason) -> Transition:
 
 def release(state: State, call: Call) -> Transition:
     """Forget a running request, its samples included, and free what it held."""
+    if state.holding(call.key):
+        return consulting.without(state, call), []
     session = state.session
     if not session or session.call.key != call.key:
         return replace(state, confirming=None), [StopTrainer()]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from paraph.daemon.machine.actions import Action
+from paraph.daemon.machine.actions import Action, Held
 from paraph.daemon.wire.requests import Call, Op
 from paraph.models.signature import Signature
 
@@ -14,6 +14,7 @@ class Rules:
     references: int  # how many signatures an enrolment takes unless its request says
     check_sample: Callable[[Signature, Sequence[Signature]], None]  # raises InputError
     find_outlier: Callable[[Sequence[Signature]], int | None]
+    office: bool = False  # there is one, so the store's word on a customer is not the last
 
 
 class Phase(Enum):
@@ -48,11 +49,19 @@ class State:
     session: Session | None = None
     confirming: Call | None = None  # it needs the trainer but not the pad
     cancelled: tuple[str, ...] = ()  # keys of requests whose `cancel` overtook them
+    held: tuple[Held, ...] = ()  # endings that wait for the office
+
+    @property
+    def calls(self) -> list[Call]:
+        """Every request that is admitted and has not ended."""
+        calls = (self.session and self.session.call, self.confirming)
+        return [*filter(None, calls), *(ending.call for ending in self.held)]
 
     def running(self, key: str) -> Call | None:
-        if self.session and self.session.call.key == key:
-            return self.session.call
-        return self.confirming if self.confirming and self.confirming.key == key else None
+        return next((call for call in self.calls if call.key == key), None)
+
+    def holding(self, key: str) -> Held | None:
+        return next((ending for ending in self.held if ending.call.key == key), None)
 
     @property
     def training(self) -> Call | None:

@@ -4,10 +4,10 @@ from msgspec.structs import replace
 
 from paraph.daemon.operations import Denied, enrolled, new_customer
 from paraph.daemon.store import Store
-from paraph.daemon.store.customers import LOCK_AFTER_REJECTIONS
 from paraph.daemon.wire.answers import Response
 from paraph.daemon.wire.bundle import Parcel, open_bundle, seal_bundle
 from paraph.daemon.wire.events import AdminAction, AdminEvent
+from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS
 from paraph.daemon.wire.keys import PrivateKey, PublicKey
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
@@ -42,6 +42,8 @@ def export(store: Store, key: PrivateKey, peers: dict[str, PublicKey], call: Cal
         if not kept or not kept.signature or kept.customer.row != customer.row:
             raise Denied(Reason.NOT_KEPT)
         parcel = Parcel("signature", customer.name, kept.signature)
+    elif store.copies.of(customer).stale:
+        raise Denied(Reason.NOT_ENROLLED)
     else:
         template = store.customers.template(customer)
         parcel = Parcel("template", customer.name, template, customer.rejections)

@@ -14,17 +14,17 @@ from paraph.daemon.work.jobs import Learnt, Training
 
 
 def confirmation_job(store: Store, call: Call) -> Training:
-    kept = _confirmable(store, call)
+    kept = confirmable(store, call)
     if not (kept.fresh and kept.signature):
         raise Denied(Reason.NOT_CONFIRMABLE)
     customer = kept.customer
     return Training([kept.signature], store.customers.template(customer), customer.version)
 
 
-def keep(store: Store, call: Call, learnt: Learnt) -> Response:
+def keep(store: Store, call: Call, learnt: Learnt, version: int = 0) -> Response:
     """Training took a while, so what allowed the request is checked again."""
     customer = _confirmed(store, call, learnt) if call.op is Op.CONFIRM else _signer(store, call)
-    version = customer.version + 1
+    version = version or customer.version + 1  # where there is an office, it assigns them
     store.customers.set_template(customer, learnt.template, version)
     quality = {name: getattr(learnt, name) for name in ("references", "complexity", "consistency")}
     request = call.request
@@ -42,14 +42,14 @@ def _signer(store: Store, call: Call) -> Customer:
 
 
 def _confirmed(store: Store, call: Call, learnt: Learnt) -> Customer:
-    kept = _confirmable(store, call)
+    kept = confirmable(store, call)
     if kept.customer.version != learnt.based_on:
         raise Denied(Reason.NOT_CONFIRMABLE)
     store.signatures.mark_confirmed(kept)
     return kept.customer
 
 
-def _confirmable(store: Store, call: Call) -> Kept:
+def confirmable(store: Store, call: Call) -> Kept:
     kept = store.signatures.find(call.target)
     if not kept or not kept.confirmable or call.customer not in ("", kept.customer.name):
         raise Denied(Reason.NOT_CONFIRMABLE)

@@ -7,9 +7,10 @@ from importlib.metadata import version
 from paraph.daemon.config import VerifierSettings
 from paraph.daemon.operations import Denied, enrolled
 from paraph.daemon.store import Store
-from paraph.daemon.store.customers import LOCK_AFTER_REJECTIONS, Customer
+from paraph.daemon.store.customers import Customer
 from paraph.daemon.wire.answers import Outcome, Response
 from paraph.daemon.wire.events import AdminAction, AdminEvent, DecisionEvent
+from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS
 from paraph.daemon.wire.reasons import Next, Reason
 from paraph.daemon.wire.requests import Call
 from paraph.models.policy import Policy
@@ -32,6 +33,8 @@ class Judge:
         """A template works out much of itself when it is first used, so it is given a trial run."""
         with suppress(Exception):  # `decide` will meet the same error, and answer for it
             encoded = self._store.customers.template(enrolled(self._store, call.customer))
+            if encoded in self._prepared:
+                return
             template = decode_template(encoded)
             self._prepared = {encoded: template}
             self._verifier.verify(template, template.references[0])
@@ -39,7 +42,7 @@ class Judge:
     def forget(self) -> None:
         self._prepared = {}
 
-    def decide(self, call: Call, signature: Signature) -> Response:
+    def decide(self, call: Call, signature: Signature, from_cache: bool | None = None) -> Response:
         """The customer is read again inside the transaction, so nothing stale can decide."""
         store, request_id = self._store, call.request.request_id
         customer = enrolled(store, call.customer)
@@ -67,6 +70,7 @@ class Judge:
                 differed_most=verdict.differed_most,
                 template_version=customer.version,
                 pad=signature.pad,
+                from_cache=from_cache,
             )
         )
         confirmable = judged.reason is not Reason.REPLAY

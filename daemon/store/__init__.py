@@ -3,6 +3,7 @@
 from paraph.daemon.clock import Clock
 from paraph.daemon.config import Config
 from paraph.daemon.store.answers import Answers
+from paraph.daemon.store.copies import Copies, Membership, Outbox
 from paraph.daemon.store.customers import Customers
 from paraph.daemon.store.database import Database
 from paraph.daemon.store.events import Events
@@ -19,11 +20,15 @@ class Store(Database):
         self.signatures = Signatures(self, self.customers, config.retention)
         self.answers = Answers(self, config.retention)
         self.events = Events(self, config, keys.device)
+        self.copies = Copies(self, self.customers)
+        self.outbox = Outbox(self)
+        self.membership = Membership(self)
 
     def erase(self, name: str) -> bool:
         """Whether the customer was enrolled. Events may name one who was not."""
         self.events.blank(name)
         self.answers.drop_bundles(name)
+        self.outbox.drop(name)
         self.scrub_after_commit()
         return self.customers.delete(name)
 

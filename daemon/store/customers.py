@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 
 from paraph.daemon.store.cipher import KEY_BYTES, Cipher
 from paraph.daemon.store.database import Database
-
-LOCK_AFTER_REJECTIONS = 5
-MAX_FINGERPRINTS = 20
+from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, MAX_FINGERPRINTS
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,7 @@ class Events:
         self._db, self._config, self._key = database, config, key
 
     def append(self, body: EventBody) -> None:
-        [(epoch, seq, previous, sent)] = self._db.query(
-            "SELECT epoch, seq + 1, hash, sent FROM store"
-        )
+        [(epoch, seq, previous)] = self._db.query("SELECT epoch, seq + 1, hash FROM store")
         now = datetime.fromtimestamp(self._db.clock.unix(), UTC)
         link = Link(
             type=str(body.__struct_config__.tag),
@@ -41,13 +39,14 @@ class Events:
             self._db.secret.encrypt(f"event {seq}", msgspec.json.encode(event.body)),
         )
         self._db.query("UPDATE store SET seq = ?, hash = ?", seq, event.link.hash)
-        oldest = min(sent, seq - self._config.retention.max_events)
+        oldest = min(self._safe_seq, seq - self._config.retention.max_events)
         self._db.query("DELETE FROM events WHERE seq <= ?", oldest)
 
     def begin_epoch(self) -> None:
         """For a restored store: the numbers that follow its backup's have been used already."""
         self._db.query("DELETE FROM events")
-        self._db.query("UPDATE store SET epoch = ?, seq = 0, hash = '', sent = 0", new_epoch())
+        sql = "UPDATE store SET epoch = ?, seq = 0, hash = '', sent = 0, signed = 0"
+        self._db.query(sql, new_epoch())
 
     def read(self, first_seq: int, limit: int) -> list[Event]:
         rows = self._db.query(
@@ -67,16 +66,29 @@ class Events:
     def mark_sent(self, seq: int) -> None:
         self._db.query("UPDATE store SET sent = ? WHERE sent < ?", seq, seq)
 
+    @property
+    def signed_seq(self) -> int:
+        return int(self._db.query("SELECT signed FROM store")[0][0])
+
+    def mark_signed(self, seq: int) -> None:
+        """It may go down: an office that was restored from a backup has less than it had."""
+        self._db.query("UPDATE store SET signed = ? WHERE signed != ?", seq, seq)
+
+    @property
+    def _safe_seq(self) -> int:
+        """Events up to this are in other hands."""
+        return self.signed_seq if self._config.office else self.sent_seq
+
     def blank(self, customer: str) -> None:
         sql = "UPDATE events SET tag = NULL, body = NULL WHERE tag = ?"
         self._db.query(sql, self._db.tag(customer))
 
     def prune(self) -> None:
-        """An event that was never sent stays, however old."""
+        """An event that was never sent, or that the office has not signed for, stays, however old."""
         self._db.query(
             """DELETE FROM events WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT ?)
             AND seq <= ? AND age_s < ?""",
-            *(PRUNE_BATCH, self.sent_seq),
+            *(PRUNE_BATCH, self._safe_seq),
             self._db.age_s - self._config.retention.events_days * 86_400,
         )
 

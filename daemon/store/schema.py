@@ -14,7 +14,13 @@ MIGRATIONS: list[list[str]] = [
             age_s REAL NOT NULL DEFAULT 0,  -- how long daemons have run on this store
             seq INTEGER NOT NULL DEFAULT 0,  -- of the latest event, which may be pruned
             hash TEXT NOT NULL DEFAULT '',  -- of that event's link
-            sent INTEGER NOT NULL DEFAULT 0  -- the broker has acknowledged up to this seq
+            sent INTEGER NOT NULL DEFAULT 0,  -- the broker has acknowledged up to this seq
+            office TEXT,  -- the id of its key, if there is one; the rest is about that office
+            signed INTEGER NOT NULL DEFAULT 0,  -- it has signed for the events up to this seq
+            cursor INTEGER NOT NULL DEFAULT 0,  -- its orders are carried out up to this number
+            revoked INTEGER NOT NULL DEFAULT 0,
+            heard_age_s REAL NOT NULL DEFAULT 0,  -- when the till last had all its orders
+            heard_unix_s REAL NOT NULL DEFAULT 0
         ) STRICT""",
         """CREATE TABLE customers (
             id INTEGER PRIMARY KEY,
@@ -22,8 +28,21 @@ MIGRATIONS: list[list[str]] = [
             key BLOB NOT NULL,  -- sealed
             name BLOB NOT NULL,  -- private
             version INTEGER NOT NULL DEFAULT 0,  -- of the template
-            rejections INTEGER NOT NULL DEFAULT 0  -- in a row
+            rejections INTEGER NOT NULL DEFAULT 0,  -- in a row
+            as_of INTEGER,  -- for a copy of the office's: the latest order that it reflects
+            stale INTEGER NOT NULL DEFAULT 0,  -- a copy whose template is old, or was never fetched
+            used_s REAL NOT NULL DEFAULT 0  -- the store's age at a copy's latest use
         ) STRICT""",
+        "CREATE INDEX customers_own ON customers (id) WHERE as_of IS NULL",
+        "CREATE INDEX customers_copied ON customers (used_s) WHERE as_of IS NOT NULL",
+        """CREATE TABLE outbox (  -- what the office has yet to sign for, besides events
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            tag BLOB NOT NULL,
+            request TEXT,  -- that made a change; null for a fingerprint
+            content BLOB NOT NULL  -- sealed
+        ) STRICT""",
+        "CREATE INDEX outbox_by_tag ON outbox (tag)",
+        "CREATE INDEX outbox_in_turn ON outbox (request IS NULL, id)",
         # Apart from its customer, so that counting a rejection does not rewrite it.
         """CREATE TABLE templates (
             customer INTEGER PRIMARY KEY REFERENCES customers ON DELETE CASCADE,

@@ -101,6 +101,7 @@ class Order(Struct, frozen=True):
     number: int
     decree: Decree
     customer: str
+    version: int  # of the customer's template at the time
 
 
 class Orders(Body, frozen=True):
@@ -134,8 +135,7 @@ class Receipt(Body, frozen=True):
     """The till may now forget what it sent."""
 
     kept: bool  # false: the office has something newer, and the till's copy must not be used
-    version: int = 0
-    as_of: int = 0
+    version: int = 0  # that the office gave an offered template
 
 
 class Refusal(Body, frozen=True):
