@@ -25,20 +25,27 @@ class StabilityQueue:
     def __init__(self, store: Store, post: Callable[[Measurement], object]) -> None:
         self._store, self._post = store, post
         self._child: Child | None = None
+        self._busy = False
         self._attempts = 0
 
     def advance(self, verifying: str | None) -> None:
-        if self._store.fault:
+        """Loading takes a child ten times as long as measuring, so it loads while someone signs.
+
+        One that gets no job waits for the next. It holds no pen data until then.
+        """
+        if self._store.fault or self._busy:
             return
-        if self._child or not (kept := self._store.signatures.next_to_measure()):
-            return
-        job = Measuring(self._store.customers.template(kept.customer), kept.signature)
-        self._child = Child("measuring")
-        self._child.submit(job, lambda result: self._post(Measurement(kept, result)))
+        kept = self._store.signatures.next_to_measure()
+        if kept or verifying:
+            self._child = self._child or Child("measuring")
+        if kept and self._child:
+            job = Measuring(self._store.customers.template(kept.customer), kept.signature)
+            self._child.submit(job, lambda result: self._post(Measurement(kept, result)))
+            self._busy = True
 
     def record(self, measurement: Measurement) -> None:
         kept, result = measurement.kept, measurement.result
-        self._child = None
+        self._child, self._busy = None, False
         self._attempts += 1
         if result is None and self._attempts < MAX_ATTEMPTS:
             return
