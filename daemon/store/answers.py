@@ -58,6 +58,10 @@ class Answers:
         oldest = row - self._retention.max_answers
         self._db.query("DELETE FROM answers WHERE id <= ? AND NOT running", oldest)
 
+    def forget_unanswered(self) -> None:
+        """For a restored store: they have had answers since, which `interrupted` would belie."""
+        self._db.query("DELETE FROM answers WHERE running")
+
     def drop_bundles(self, customer: str) -> None:
         sql = "SELECT request FROM answers WHERE tag = ?"
         for (key,) in self._db.query(sql, self._db.tag(customer)):

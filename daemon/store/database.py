@@ -4,18 +4,25 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from paraph.daemon.clock import Clock
 from paraph.daemon.store.cipher import KEY_BYTES, Cipher
 from paraph.daemon.store.folder import DATABASE, MARKER, has_store, write_durably
+from paraph.daemon.store.integrity import (
+    BackgroundCheck,
+    connect_to_read,
+    find_damage,
+    means_damage,
+)
+from paraph.daemon.store.keyring import OFFER, offered_secret
 from paraph.daemon.store.schema import MIGRATIONS
 from paraph.daemon.wire.reasons import Reason
 from paraph.models.errors import ParaphError
 
-# A larger file would slow the start. Its damage shows when the page or the value is read.
+# A larger file would slow the start, so it is checked while the daemon serves.
 CHECK_AT_START_BYTES = 64 << 20
 PRUNE_BATCH = 200  # rows of a table at a time, so that no request waits long
 
@@ -27,7 +34,10 @@ PRAGMAS = (
     "temp_store = MEMORY",
     f"journal_size_limit = {8 << 20}",
 )
-DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+# These stop a commit before its last byte is written. After any other, such as a failed fsync,
+# SQLite reports a rollback, yet finds the commit whole in the log if the process then dies.
+NOT_COMMITTED = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+BUSY_MS = 1000
 
 
 def new_epoch() -> str:
@@ -48,6 +58,7 @@ class Database:
     """
 
     secret: Cipher  # once open
+    raw_secret: bytes
 
     def __init__(self, state_dir: Path, store_key: Cipher, clock: Clock) -> None:
         self.path = state_dir / DATABASE
@@ -59,6 +70,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._born_mono = 0.0
         self._scrub_due = False
+        self._check: BackgroundCheck | None = None
 
     def open(self) -> None:
         """Also after a fault, as a connection made on a read-only disk stays read-only."""
@@ -69,12 +81,30 @@ class Database:
             with self._translating():
                 self._connect()
         except StoreError:
-            if self.damaged or self.epoch is None:
+            if self.damaged or self.in_doubt or self.epoch is None:
                 self.close()
             raise
-        self.fault = None
+        self.fault, self.in_doubt = None, False
+
+    def open_to_read(self) -> None:
+        """Checks the file and changes nothing. Queries see it as it is now, beside a daemon too."""
+        with self._translating():
+            self._size(expected=True)
+            self._connection = connect_to_read(self.path)
+            self.query("BEGIN")
+            self._inspect(self._connection, expected=True, thoroughly=True)
+            self._unlock()
+
+    def copy_to(self, path: Path) -> None:
+        """Raises sqlite3.Error, which may be about either file."""
+        if self._connection is None:
+            raise self._unusable()
+        with closing(sqlite3.connect(path)) as copy:
+            self._connection.backup(copy)
 
     def close(self) -> None:
+        if self._check:
+            self._check.stop()
         if self._connection:
             self._connection.close()
             self._connection = None
@@ -117,13 +147,18 @@ class Database:
         connection = self._connection
         if connection is None:
             raise self._unusable()
+        if self._check and self._check.finding:
+            raise self.damage(self._check.finding)
         nested, changes = connection.in_transaction, connection.total_changes
         self.query("SAVEPOINT inner" if nested else "BEGIN IMMEDIATE")
         try:
             yield
             if not nested and connection.total_changes != changes:
                 self.query("UPDATE store SET age_s = ?", self.age_s)
-            self.query("RELEASE inner" if nested else "COMMIT")
+            if nested:
+                self.query("RELEASE inner")
+            else:
+                self._commit(connection)
         except BaseException:
             with suppress(sqlite3.Error):  # SQLite may have rolled back already
                 connection.execute("ROLLBACK TO inner" if nested else "ROLLBACK")
@@ -135,46 +170,71 @@ class Database:
     def scrub_after_commit(self, *, urgent: bool = True) -> None:
         """Deleted rows stay readable in the write-ahead log until it is emptied."""
         self._scrub_due = True
+        if urgent and self._check:
+            self._check.stop()  # as a reader, it would hold on to the log
+
+    def _commit(self, connection: sqlite3.Connection) -> None:
+        with self._translating():
+            try:
+                connection.execute("COMMIT")
+            except sqlite3.Error as error:
+                if error.sqlite_errorcode not in NOT_COMMITTED:
+                    self.in_doubt = True
+                    self.close()  # nothing may be answered from it until `open` has settled this
+                raise
 
     def _scrub(self) -> None:
-        [(blocked, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        """Empties the log into the file, unless a reader such as a backup holds it.
+
+        It never waits for that reader, because the customer at the pad would wait too.
+        """
+        self.query("PRAGMA busy_timeout = 0")
+        try:
+            [(blocked, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self.query(f"PRAGMA busy_timeout = {BUSY_MS}")
         self._scrub_due = bool(blocked)
+        if self._check:
+            with self._translating():
+                self._check.resume()
 
     def _connect(self) -> None:
         expected = has_store(self.path.parent)
-        size = self.path.stat().st_size if self.path.exists() else None
-        if expected and not size:
-            raise self.damage("the file is missing or empty")
-        if size is None:
+        size = self._size(expected)
+        if not size:
             self.path.touch(mode=0o600)  # SQLite gives its other files the same mode
-        self._connection = sqlite3.connect(self.path, timeout=1, isolation_level=None)
-        first_open = self.epoch is None
-        version = self._inspect(
-            expected, thoroughly=first_open and (size or 0) <= CHECK_AT_START_BYTES
-        )
+        self._connection = sqlite3.connect(self.path, BUSY_MS / 1000, isolation_level=None)
+        first_open, large = self.epoch is None, size > CHECK_AT_START_BYTES
+        version = self._inspect(self._connection, expected, thoroughly=first_open and not large)
         for pragma in PRAGMAS:
             self.query(f"PRAGMA {pragma}")
         if version < len(MIGRATIONS):
             self._migrate(version)
         if first_open:
             self._unlock()
+            self._check = BackgroundCheck(self.path) if large else None
         if not expected:
             write_durably(self.path.with_name(MARKER), b"")
+        self._take_over_key()
         self._scrub()  # a crash may have come between an erasure and its scrub
         with self.transaction():
             self.query("UPDATE store SET age_s = ?", self.age_s)  # proves that it can be written
 
-    def _inspect(self, expected: bool, *, thoroughly: bool) -> int:
+    def _size(self, expected: bool) -> int:
+        size = self.path.stat().st_size if self.path.exists() else 0
+        if expected and not size:
+            raise self.damage("the file is missing or empty")
+        return size
+
+    def _inspect(self, connection: sqlite3.Connection, expected: bool, *, thoroughly: bool) -> int:
         """The format's version. Nothing is written to a file that fails here."""
         [(version,)] = self.query("PRAGMA user_version")
         if version > len(MIGRATIONS):
             raise self.damage(f"it has format {version}", "install the newer paraph that wrote it")
         if expected and version == 0:
             raise self.damage("it is not a paraph store")
-        if thoroughly:
-            [(finding,)] = self.query("PRAGMA quick_check(1)")
-            if finding != "ok":
-                raise self.damage(" ".join(finding.split()))
+        if thoroughly and (finding := find_damage(connection)):
+            raise self.damage(finding)
         return int(version)
 
     def _migrate(self, version: int) -> None:
@@ -199,16 +259,27 @@ class Database:
             raise self.damage("its header is gone")
         [(epoch, key_id, secret, age_s)] = rows
         if key_id != self._store_key.key_id:
-            raise self.damage(f"it needs store key {key_id}", "put that key back")
-        self.secret = Cipher(self.decrypt(self._store_key, "secret", secret))
+            secret = offered_secret(self.path.parent, self._store_key)
+            if secret is None:
+                raise self.damage(f"it needs store key {key_id}", "put that key back")
+        self.raw_secret = self.decrypt(self._store_key, "secret", secret)
+        self.secret = Cipher(self.raw_secret)
         self.epoch, self._born_mono = epoch, self.clock.mono() - age_s
+
+    def _take_over_key(self) -> None:
+        """Ends a rotation: after this, the former store key opens nothing here."""
+        if wrapped := offered_secret(self.path.parent, self._store_key):
+            with self.transaction():
+                sql = "UPDATE store SET key_id = ?, secret = ?"
+                self.query(sql, self._store_key.key_id, wrapped)
+            self.path.with_name(OFFER).unlink()
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGE:
+            if means_damage(error):
                 raise self.damage(str(error)) from error
             message = f"{self.path}: {error}; check the disk's free space and permissions"
             self.fault = StoreError(Reason.STORE_UNAVAILABLE, message)

@@ -2,8 +2,10 @@
 
 import fcntl
 import os
+import pwd
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from paraph.drivers.formats.disk import write_private
@@ -11,6 +13,7 @@ from paraph.models.errors import ParaphError
 
 DATABASE = "paraph.db"
 MARKER = "store-created"  # tells a store that has vanished from a first start
+GLANCE_S = 0.2  # ample for `in_use`, which holds the lock for an instant
 
 
 @contextmanager
@@ -23,26 +26,82 @@ def claimed(state_dir: Path) -> Iterator[None]:
         message = f"cannot use {state_dir}: {error.strerror}; check state_dir and its owner"
         raise ParaphError("bad_state_dir", message) from None
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            message = f"another paraph is using {state_dir}: stop it first"
-            raise ParaphError("state_in_use", message) from None
+        if not _lock(descriptor, fcntl.LOCK_EX):
+            time.sleep(GLANCE_S)
+            if not _lock(descriptor, fcntl.LOCK_EX):
+                message = f"another paraph is using {state_dir}: stop it first"
+                raise ParaphError("state_in_use", message)
         yield
     finally:
         os.close(descriptor)
+
+
+def in_use(state_dir: Path) -> bool:
+    with _opened(state_dir) as descriptor:
+        return not _lock(descriptor, fcntl.LOCK_SH)
 
 
 def has_store(state_dir: Path) -> bool:
     return (state_dir / MARKER).exists()
 
 
+def require_store(state_dir: Path) -> None:
+    try:
+        (state_dir / MARKER).stat()
+    except OSError as error:
+        remedy = "check state_dir, start the daemon once, and run this as its user or as root"
+        raise ParaphError(
+            "no_store", f"no store in {state_dir}: {error.strerror}; {remedy}"
+        ) from None
+
+
+@contextmanager
+def as_owner(folder: Path) -> Iterator[None]:
+    """Root takes on the folder's owner, and so leaves no file that the daemon cannot open."""
+    found = folder.stat()
+    if os.geteuid() != 0 or found.st_uid == 0:
+        yield
+        return
+    gid, groups = os.getegid(), os.getgroups()
+    os.setgroups([])
+    with suppress(KeyError):  # a dynamic user has a name only while its service runs
+        os.initgroups(pwd.getpwuid(found.st_uid).pw_name, found.st_gid)
+    os.setegid(found.st_gid)
+    os.seteuid(found.st_uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(gid)
+        os.setgroups(groups)
+
+
 def write_durably(path: Path, data: bytes) -> None:
     """A power cut after this leaves the whole file, under its name."""
-    path.parent.mkdir(mode=0o700, exist_ok=True)
-    write_private(path, data)
-    descriptor = os.open(path.parent, os.O_RDONLY)
-    try:
+    with as_owner(path.parent if path.parent.exists() else path.parent.parent):
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        write_private(path, data)
+        sync(path.parent)
+
+
+def sync(path: Path) -> None:
+    """Of a folder, it makes the names durable."""
+    with _opened(path) as descriptor:
         os.fsync(descriptor)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,7 +1,8 @@
 """The box's two keys: systemd credentials if it was given them, else made at first start."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from paraph.models.errors import InputError, ParaphError
 
 DEVICE_KEY = "device.pem"
 STORE_KEY = "store.key"
+OFFER = "next-secret"  # the store's secret under a store key that has yet to take over
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,21 @@ def key_path(state_dir: Path, name: str) -> Path:
     return credential(name) or state_dir / "keys" / name
 
 
+def new_key(name: str) -> bytes:
+    return PrivateKey.generate().to_pem() if name == DEVICE_KEY else os.urandom(KEY_BYTES)
+
+
 def load_keys(state_dir: Path) -> Keyring:
-    pem = _read(state_dir, DEVICE_KEY, lambda: PrivateKey.generate().to_pem())
-    secret = _read(state_dir, STORE_KEY, lambda: os.urandom(KEY_BYTES))
+    """At first start, makes those that are missing. Later, a new key would only hide a loss."""
+    for name in (DEVICE_KEY, STORE_KEY):
+        with _using(path := key_path(state_dir, name)):
+            if not (path.exists() or has_store(state_dir)):
+                write_durably(path, new_key(name))
+    return read_keys(state_dir)
+
+
+def read_keys(state_dir: Path) -> Keyring:
+    pem, secret = (_read(key_path(state_dir, name)) for name in (DEVICE_KEY, STORE_KEY))
     if len(secret) < KEY_BYTES:
         path = key_path(state_dir, STORE_KEY)
         raise ParaphError("bad_key", f"{path} must hold at least {KEY_BYTES} random bytes")
@@ -37,13 +51,29 @@ def load_keys(state_dir: Path) -> Keyring:
         raise ParaphError("bad_key", f"{key_path(state_dir, DEVICE_KEY)}: {error}") from None
 
 
-def _read(state_dir: Path, name: str, make: Callable[[], bytes]) -> bytes:
-    path = key_path(state_dir, name)
-    try:
-        if not path.exists():
-            if has_store(state_dir):  # a new key would hide the loss, and open nothing
-                raise ParaphError("bad_key", f"{path} is missing: restore it from a backup")
-            write_durably(path, make())
+def offer_secret(state_dir: Path, secret: bytes, store_key: Cipher) -> None:
+    """Lets a second key open the store, so that a crash cannot part the store from its key."""
+    write_durably(state_dir / OFFER, store_key.encrypt("secret", secret))
+
+
+def offered_secret(state_dir: Path, store_key: Cipher) -> bytes | None:
+    """Still wrapped, if it was offered to this key."""
+    wrapped = (state_dir / OFFER).read_bytes() if (state_dir / OFFER).exists() else b""
+    return wrapped if store_key.decrypt("secret", wrapped) else None
+
+
+def _read(path: Path) -> bytes:
+    with _using(path):
         return path.read_bytes()
+
+
+@contextmanager
+def _using(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        remedy = "if it is a systemd credential, set CREDENTIALS_DIRECTORY; else restore a backup"
+        raise ParaphError("bad_key", f"{path} is missing: {remedy}") from None
     except OSError as error:
-        raise ParaphError("bad_key", f"cannot use {path}: {error.strerror}") from None
+        message = f"cannot use {path}: {error.strerror}; check its owner, and the disk"
+        raise ParaphError("bad_key", message) from None

@@ -58,6 +58,10 @@ class Signatures:
     def forbid_confirming(self, customer: Customer) -> None:
         self._db.query("UPDATE signatures SET confirmable = 0 WHERE customer = ?", customer.row)
 
+    def close_all(self) -> None:
+        """For a restored store: they may have been confirmed and measured since its backup."""
+        self._db.query("UPDATE signatures SET confirmable = 0, measured = 1")
+
     def prune(self) -> bool:
         """Time switched off counts too, where the wall clock could be trusted then and can now."""
         return bool(

@@ -1,0 +1,59 @@
+"""SQLite's own check of the store's pages and indexes."""
+
+import sqlite3
+import threading
+from pathlib import Path
+
+DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+def means_damage(error: Exception) -> bool:
+    """As opposed to a disk that is full or failing."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGE
+
+
+def find_damage(connection: sqlite3.Connection) -> str | None:
+    """Not `quick_check`, which passes an index that has lost a customer or an answer."""
+    [(finding,)] = connection.execute("PRAGMA integrity_check(1)").fetchall()
+    return None if finding == "ok" else " ".join(finding.split())
+
+
+def connect_to_read(path: Path) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?mode=ro"
+    return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+
+
+class BackgroundCheck:
+    """`find_damage` on a thread and a connection of its own."""
+
+    def __init__(self, path: Path) -> None:
+        self.finding: str | None = None
+        self.finished = False
+        self._path = path
+        self._running: tuple[threading.Thread, sqlite3.Connection] | None = None
+
+    def resume(self) -> None:
+        """From the beginning, unless it is running or has finished."""
+        if not (self.finished or self._running):
+            connection = connect_to_read(self._path)
+            thread = threading.Thread(target=self._run, args=(connection,), daemon=True)
+            self._running = thread, connection
+            thread.start()
+
+    def stop(self) -> None:
+        if self._running:
+            thread, connection = self._running
+            while thread.is_alive():  # an interrupt is lost if the statement has not begun
+                connection.interrupt()
+                thread.join(0.01)
+            connection.close()
+            self._running = None
+
+    def _run(self, connection: sqlite3.Connection) -> None:
+        try:
+            self.finding = find_damage(connection)
+        except sqlite3.Error as error:
+            if not means_damage(error):
+                return
+            self.finding = str(error)
+        self.finished = True
