@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from paraph.models.errors import InputError
 
@@ -35,6 +36,24 @@ def as_text(data: bytes) -> str:
         raise InputError(
             "bad_file", "it is not UTF-8 text; save it as UTF-8, or check its format"
         ) from None
+
+
+@contextmanager
+def new_private_file(path: Path) -> Iterator[IO[bytes]]:
+    """With mode 600, never over another file, and removed again if the work fails."""
+    if os.path.lexists(path):
+        raise InputError("file_exists", f"{path} exists: name a new file")
+    with naming(path):
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            with naming(path):
+                file.flush()
+                os.fsync(descriptor)
+    except BaseException:
+        path.unlink()
+        raise
 
 
 def write_private(path: Path, data: bytes) -> None:

@@ -1,0 +1,47 @@
+"""The check of a large store, and readers beside the daemon."""
+
+from contextlib import closing
+
+import pytest
+
+from paraph.daemon.store import database
+from paraph.daemon.store.database import StoreError
+from paraph.daemon.store.integrity import connect_to_read
+from tests.daemon.counter import ending, genuine
+from tests.daemon.upkeep.test_check import EMPTY_AN_INDEX, run_sql
+from tests.rig import wait_for
+
+
+@pytest.fixture
+def large(counter, monkeypatch):
+    monkeypatch.setattr(database, "CHECK_AT_START_BYTES", 0)
+    counter.store.close()
+    return counter
+
+
+def test_damage_in_a_large_store_is_found_after_the_start(large):
+    run_sql(large.config.state_dir, EMPTY_AN_INDEX)
+    large.store.epoch = None
+    large.store.open()
+    wait_for(lambda: large.store._check.finished)
+    with pytest.raises(StoreError, match="index"):
+        large.prune()
+    assert ending(large.verify(genuine(5))) == ("no_decision", "store_damaged")
+
+
+def test_an_erasure_does_not_wait_for_that_check(large):
+    large.start()
+    [(key,)] = large.store.query("SELECT key FROM customers")
+    assert large.ask("erase", customer="alice")["outcome"] == "done"
+    assert key not in large.files()
+    wait_for(lambda: large.store._check.finished)
+    assert large.store._check.finding is None
+
+
+def test_an_erasure_beside_a_reader_is_completed_when_that_has_gone(counter):
+    with closing(connect_to_read(counter.store.path)) as reader:
+        reader.execute("BEGIN")
+        [(key,)] = reader.execute("SELECT key FROM customers").fetchall()
+        assert counter.ask("erase", customer="alice")["outcome"] == "done"
+    counter.prune()
+    assert key not in counter.files()
