@@ -1,0 +1,76 @@
+"""docs/asyncapi.json, held to the types and to a real daemon's messages."""
+
+import json
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator, ValidationError
+
+from paraph.daemon.asyncapi import describe
+from paraph.daemon.wire.keys import PrivateKey
+from paraph.daemon.wire.requests import REQUIRED_FIELDS, Call, parse_request
+from tests.daemon.counter import genuine
+from tests.end_to_end.conftest import with_alice
+from tests.rig import Rig, new_id
+
+SHIPPED = json.loads((Path(__file__).parents[2] / "docs/asyncapi.json").read_text())
+ROOT = "paraph/v1/{site}/{device}/"
+PAYLOADS = {
+    channel["address"].removeprefix(ROOT): message["payload"]
+    for channel in SHIPPED["channels"].values()
+    for message in channel["messages"].values()
+}
+
+
+def validator(topic):
+    """Stricter than a client should be: a field that the file does not know is an error."""
+    closed = {"components": SHIPPED["components"], "unevaluatedProperties": False}
+    return Draft202012Validator(PAYLOADS[topic] | closed)
+
+
+def fields_for(op):
+    values = {"target": new_id(), "seq": 1}
+    return {name: values.get(name, "alice") for name in REQUIRED_FIELDS[op]}
+
+
+def test_the_file_is_current():
+    current = json.loads(json.dumps(describe()))
+    assert current == SHIPPED, "run: python -m paraph.daemon.asyncapi > docs/asyncapi.json"
+
+
+@pytest.mark.parametrize("op", REQUIRED_FIELDS)
+def test_the_file_and_the_daemon_admit_the_same_requests(op):
+    whole = {"request_id": new_id(), **fields_for(op)}
+    lacking = [{name: whole[name] for name in whole.keys() - {left}} for left in whole]
+    spoilt = [whole | {name: value} for name in [*whole, "polcy"] for value in (None, "a\nb", -1)]
+    assert validator(f"request/{op}").is_valid(whole)
+    for request in [whole, *lacking, *spoilt]:
+        admitted = isinstance(parse_request(op, json.dumps(request).encode()), Call)
+        assert validator(f"request/{op}").is_valid(request) == admitted, request
+
+
+def test_real_messages_fit_the_file(tmp_path):
+    peer = {"peers.alice": str(PrivateKey.generate().public)}
+    with Rig(with_alice(tmp_path), settings=peer | {"metrics_interval_s": 1}) as rig:
+        client = rig.client
+        verified = rig.verify("alice", genuine(5))["request_id"]
+        client.wait("event/stability", request_id=verified)
+        client.ask("result", target=verified)
+        for op in ["export", "lock", "verify", "unlock", "erase", "replace"]:
+            client.ask(op, **fields_for(op))
+        client.ask("enrol", customer=7)
+        for op in ["finish", "cancel", "confirm", "import", "resume", "events"]:
+            client.ask(op, **fields_for(op))
+        client.wait("event/decision", blanked=True)
+        client.wait("metrics")
+        rig.daemon.kill()
+        client.wait_status("offline")
+
+    for topic, body, _ in client.heard:
+        validator(topic).validate(body)
+    unheard = PAYLOADS.keys() - {topic for topic, _, _ in client.heard}
+    assert {topic.partition("/")[0] for topic in unheard} == {"request", "check", "office"}
+    decision = client.wait("event/decision", request_id=verified)
+    for change in ({"score": "high"}, {"outcome": "maybe"}, {"unheard_of": 1}):
+        with pytest.raises(ValidationError):
+            validator("event/decision").validate(decision | change)
