@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 
 # The compiler and headers are for systemd-python and evdev, which have no wheels.
 TEST_PACKAGES := gcc libc6-dev libsystemd-dev libudev1 libusb-1.0-0 pkgconf python3-dev \
-	mosquitto mosquitto-clients openssl systemd
+	fiu-utils libfaketime mosquitto mosquitto-clients openssl systemd
 
 VM_PACKAGES := arch-test e2fsprogs systemd
 VM_PACKAGES_amd64 := qemu-system-x86
@@ -16,7 +16,7 @@ VM_PACKAGES_arm64 := qemu-system-arm qemu-user-static
 ARCH ?= amd64
 POWER_CUTS ?= 1
 
-.PHONY: demo test lint setup deb vm-test vm-test-long constraints
+.PHONY: demo test lint setup fault-test deb vm-test vm-test-long constraints
 
 demo: .venv/has-demo
 	@$(BIN)/paraph demo
@@ -34,6 +34,10 @@ lint: setup
 setup:
 	@$(NEED) $(TEST_PACKAGES)
 	@$(MAKE) --no-print-directory --silent .venv/has-dev
+
+# The long fault run. `make test` has a short one.
+fault-test: setup
+	$(BIN)/python -m tests.faults --kills 500
 
 deb: deb-amd64 deb-arm64
 
