@@ -1,6 +1,7 @@
 """Choosing the signers of a cohort: real ones from manifests, or synthetic ones."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from paraph.drivers.formats.disk import naming
 from paraph.evaluation.manifest import Entry, Writer
@@ -41,8 +42,8 @@ def casual_cohort(writers: Sequence[Writer]) -> Cohort:
 
 
 def skilled_cohort(forgers: Iterable[Sequence[Entry]]) -> Cohort:
-    """One model for each forger of one writer."""
-    return train_cohort("skilled", map(read_for_training, forgers))
+    """One model of all these forgers of one writer. A model of each alone is too narrow."""
+    return train_cohort("skilled", [read_for_training(chain.from_iterable(forgers))])
 
 
 def read_for_training(entries: Iterable[Entry]) -> list[Signature]:

@@ -7,6 +7,7 @@ from importlib.resources import files
 
 import numpy as np
 
+from paraph.models.errors import InputError
 from paraph.models.hmm import Hmm, HmmBank
 from paraph.models.packing import pack, unpack
 from paraph.models.time_functions import Channel, function_mask
@@ -18,6 +19,10 @@ FORMAT = 1
 class Cohort:
     name: str
     models: tuple[Hmm, ...]
+
+    def __post_init__(self) -> None:
+        if not self.models:
+            raise InputError("empty_cohort", "a cohort needs at least one signer")
 
     @cached_property
     def version(self) -> str:

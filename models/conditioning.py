@@ -15,6 +15,7 @@ RATE_HZ = 100.0
 MIN_CONTACT_SAMPLES = 8
 MIN_CONTACT_S = 0.1
 SHORTEST_PERIOD_S = 0.001  # no pad is faster; bounds the grid whatever the timestamps claim
+GREATEST_JITTER_S = 0.025  # root mean square, from an even clock
 _OPTIONAL = ("pressure", "azimuth_deg", "altitude_deg")
 
 
@@ -97,6 +98,7 @@ def even_steps(steps_s: Floats, lifted: Bools, max_lift_s: float) -> tuple[Float
 
     Pads sample evenly, and hosts stamp unevenly. Speeds taken from the stamps would describe the
     host. Only lifts and true gaps (lost samples, a resting pen) keep a length of their own.
+    Stamps that stray further than jitter can are believed: a browser leaves out slow points.
     """
     inked_s = steps_s[~lifted]
     usual_s = np.median(inked_s)
@@ -108,6 +110,8 @@ def even_steps(steps_s: Floats, lifted: Bools, max_lift_s: float) -> tuple[Float
     if period_s < SHORTEST_PERIOD_S / 2:  # whole clumps share one stamp, so those were no gaps
         gap[:], period_s = False, float(inked_s.mean())
     even_s = np.where(gap, steps_s, period_s)
+    if inked_s.min() > 0 and np.cumsum((steps_s - even_s)[~lifted]).std() > GREATEST_JITTER_S:
+        even_s, period_s = steps_s.copy(), float(np.quantile(inked_s, 0.1))
     even_s[lifted] = np.maximum(np.minimum(steps_s[lifted], max_lift_s), 2 * period_s)
     return even_s, period_s
 

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from paraph.models.cohort import Cohort, decode_cohort, encode_cohort
 from paraph.models.conditioning import condition
-from paraph.models.errors import InputError
 from paraph.models.hmm import Hmm
 from paraph.models.hmm_training import train_hmm
-from paraph.models.policy import MAX_REFERENCES, MIN_REFERENCES
+from paraph.models.policy import MAX_REFERENCES, MIN_REFERENCES, require_reference_count
 from paraph.models.signature import Signature
 from paraph.models.template import (
     Template,
@@ -21,12 +20,7 @@ from paraph.models.time_functions import paper_functions
 
 def enrol(references: Sequence[Signature]) -> Template:
     """Build a template, without the quality gate. It scores the same before and after storing."""
-    if not MIN_REFERENCES <= len(references) <= MAX_REFERENCES:
-        raise InputError(
-            "reference_count",
-            f"enrolment takes {MIN_REFERENCES} to {MAX_REFERENCES} signatures, "
-            f"not {len(references)}",
-        )
+    require_reference_count(len(references))
     stored = tuple(decode_signature(encode_signature(reference)) for reference in references)
     return decode_template(encode_template(Template(stored, _train(stored))))
 
@@ -42,8 +36,6 @@ def add_reference(template: Template, signature: Signature) -> Template:
 def train_cohort(name: str, signers: Iterable[Sequence[Signature]]) -> Cohort:
     """One model a signer."""
     models = tuple(_train(signatures) for signatures in signers)
-    if not models:
-        raise InputError("empty_cohort", "a cohort needs at least one signer")
     return decode_cohort(encode_cohort(Cohort(name, models)))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from paraph.models.signature import Bools, Floats
 
+STATES, MIXTURES, FUNCTIONS = 4, 8, 24  # Ortega-Garcia 2003, section 5
 BLOCK_SAMPLES = 512  # keeps the densities of a long signature in the processor's cache
 
 
@@ -18,6 +19,16 @@ class Hmm:
     weights: Floats  # (states, mixtures)
     means: Floats  # (states, mixtures, functions)
     variances: Floats  # (states, mixtures, functions)
+
+    def __post_init__(self) -> None:
+        shaped = (
+            self.stay.shape == (STATES,)
+            and self.weights.shape == (STATES, MIXTURES)
+            and self.means.shape == self.variances.shape == (STATES, MIXTURES, FUNCTIONS)
+        )
+        positive = all((part > 0).all() for part in (self.stay, self.weights, self.variances))
+        if not (shaped and positive and (self.stay[:-1] < 1).all()):
+            raise ValueError("these arrays are not a left-to-right model of the paper's shape")
 
     @property
     def transitions(self) -> Floats:
@@ -39,7 +50,7 @@ def density_coefficients(weights: Floats, means: Floats, variances: Floats) -> F
 
 @dataclass(frozen=True, eq=False)
 class HmmBank:
-    """Models of one shape, laid out so that a single matrix product scores them all."""
+    """Models laid out so that a single matrix product scores them all."""
 
     used: Bools  # (functions,) the others are dropped from every Gaussian
     coefficients: Floats  # (mixtures, states, models, terms)

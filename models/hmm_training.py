@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 from hmmlearn.base import BaseHMM, ConvergenceMonitor
 
-from paraph.models.hmm import Hmm, density_coefficients, quadratic_terms
+from paraph.models.hmm import MIXTURES, STATES, Hmm, density_coefficients, quadratic_terms
 from paraph.models.signature import Floats
 
-STATES = 4
-MIXTURES = 8
 ITERATIONS = 10
 VARIANCE_FLOOR = 0.002  # added to every variance; the functions themselves have variance 1
 PRIOR_SAMPLES = 0.1  # of N(0, 1) in every Gaussian, so that an empty one stays defined

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from paraph.models.errors import InputError
+
 MIN_REFERENCES = 3
 DEFAULT_REFERENCES = 5
 MAX_REFERENCES = 10
@@ -23,3 +25,11 @@ class Policy(StrEnum):
 
     def stricter(self, other: "Policy") -> "Policy":
         return min(self, other, key=lambda policy: policy.false_accept_rate)
+
+
+def require_reference_count(count: int) -> None:
+    if not MIN_REFERENCES <= count <= MAX_REFERENCES:
+        raise InputError(
+            "reference_count",
+            f"enrolment takes {MIN_REFERENCES} to {MAX_REFERENCES} signatures, not {count}",
+        )

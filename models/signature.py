@@ -47,6 +47,8 @@ class Signature:
                 raise InputError("bad_signature", f"{name} needs one value for each time")
             if not np.isfinite(values).all():
                 raise InputError("bad_signature", f"{name} holds a value that is not finite")
+        if self.down.dtype != bool:
+            raise InputError("bad_signature", "down must be an array of booleans")
         if (np.diff(self.t_s) < 0).any():
             raise InputError("bad_signature", "time steps back")
         if (np.abs([self.x_mm, self.y_mm]) > MAX_COORDINATE).any():

@@ -7,6 +7,7 @@ from paraph.models.conditioning import Trace, condition
 from paraph.models.evidence import Features, Yardstick
 from paraph.models.hmm import Hmm
 from paraph.models.packing import pack, unpack
+from paraph.models.policy import require_reference_count
 from paraph.models.replay import Fingerprint, fingerprint
 from paraph.models.signature import Signature
 from paraph.models.time_functions import Channel, channels_of
@@ -20,6 +21,9 @@ class Template:
 
     references: tuple[Signature, ...]
     hmm: Hmm
+
+    def __post_init__(self) -> None:
+        require_reference_count(len(self.references))
 
     @cached_property
     def traces(self) -> list[Trace]:

@@ -14,7 +14,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Literal
 
 from paraph.models.errors import InputError, ParaphError
-from paraph.models.policy import Engine, Policy
+from paraph.models.policy import Engine, Policy, require_reference_count
 
 if TYPE_CHECKING:
     from paraph.models.signature import Signature
@@ -67,15 +67,10 @@ def enrol(
     """
     from paraph.drivers.formats.disk import naming
     from paraph.models.conditioning import condition
-    from paraph.models.policy import MAX_REFERENCES, MIN_REFERENCES
     from paraph.models.quality import check_sample, find_outlier
 
     sources = _several(references)
-    if not MIN_REFERENCES <= len(sources) <= MAX_REFERENCES:
-        raise InputError(
-            "reference_count",
-            f"enrolment takes {MIN_REFERENCES} to {MAX_REFERENCES} signatures, not {len(sources)}",
-        )
+    require_reference_count(len(sources))
     signatures = [_signature(source, format) for source in sources]
     names = [
         source if isinstance(source, str | PathLike) else f"reference {number}"

@@ -8,9 +8,6 @@ from benchmarks.pad_agreement import TARGET, compare, share
 from paraph.evaluation.manifest import by_writer, read_manifest
 
 MODELS = ["wacom-v", "wacom-stu", "topaz"]
-WEIGHS_ANGLES = pytest.mark.xfail(
-    strict=True, reason="the verifier weighs the files' pen angles, which this pad cannot sense"
-)
 
 
 @pytest.fixture(scope="module")
@@ -20,8 +17,6 @@ def same(data):
     return sum((compare(writer, MODELS) for some in writers for writer in some), Counter())
 
 
-@pytest.mark.parametrize(
-    "model", [MODELS[0], *(pytest.param(model, marks=WEIGHS_ANGLES) for model in MODELS[1:])]
-)
+@pytest.mark.parametrize("model", MODELS)
 def test_real_signatures_get_the_same_decision_through_a_pad(same, model):
     assert share(same, model) >= TARGET
