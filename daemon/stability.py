@@ -31,14 +31,16 @@ class StabilityQueue:
     def advance(self, verifying: str | None) -> None:
         """Loading takes a child ten times as long as measuring, so it loads while someone signs.
 
-        One that gets no job waits for the next. It holds no pen data until then.
+        It holds no pen data until it has its job, and ends with that.
         """
-        if self._store.fault or self._busy:
+        if self._busy:
             return
-        kept = self._store.signatures.next_to_measure()
-        if kept or verifying:
-            self._child = self._child or Child("measuring")
-        if kept and self._child:
+        kept = None if self._store.fault else self._store.signatures.next_to_measure()
+        if not (kept or verifying):
+            self.stop()
+            return
+        self._child = self._child or Child("measuring")
+        if kept:
             job = Measuring(self._store.customers.template(kept.customer), kept.signature)
             self._child.submit(job, lambda result: self._post(Measurement(kept, result)))
             self._busy = True
@@ -63,3 +65,4 @@ class StabilityQueue:
     def stop(self) -> None:
         if self._child:
             self._child.stop()
+            self._child = None

@@ -5,11 +5,13 @@ import queue
 
 from paraph.daemon import host
 from paraph.daemon.inbox import Inbox
+from paraph.daemon.stability import StabilityQueue
 from paraph.daemon.systemd import LOG_LINES_A_MINUTE, RateLimit
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Malformed
 from paraph.daemon.work.child import Child
 from paraph.daemon.work.jobs import Measuring, Unfit
+from tests.daemon.counter import genuine
 
 
 def test_in_a_flood_news_goes_first_and_the_newest_requests_stay():
@@ -52,3 +54,23 @@ def test_temperature_and_undervoltage_come_from_sysfs(tmp_path):
         (tmp_path / "class" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "class" / name).write_text(f"{text}\n")
     assert (host.temperature_c(tmp_path), host.undervoltage(tmp_path)) == (48.312, 1)
+
+
+def test_the_measuring_child_loads_during_a_verification_and_does_not_linger(counter):
+    results = queue.SimpleQueue()
+    stability = StabilityQueue(counter.store, results.put)
+    stability.advance(None)
+    stability.record(results.get(timeout=90))
+
+    stability.advance("alice")
+    early = stability._child
+    counter.verify(genuine(5))
+    stability.advance(None)
+    stability.record(results.get(timeout=90))
+    assert early._process.returncode == 0
+    assert [event["reason"] for event in counter.events("stability")] == [None, None]
+
+    stability.advance("alice")
+    unneeded = stability._child
+    stability.advance(None)
+    assert unneeded._process.returncode is not None
