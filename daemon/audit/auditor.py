@@ -94,8 +94,8 @@ class Auditor:
         if body and link.type == "decision":
             decided = tuple(body.get(name) for name in DECIDED)
             self._decisions[box, request_key(str(body.get("request_id")))].append(decided)
-        if isinstance(backup_seq := body.get("backup_seq"), int):
-            self._backups.append(((box, str(body.get("backup_epoch"))), backup_seq))
+        if isinstance(backup_seq := body.get("backup_seq"), int | float):
+            self._backups.append(((box, str(body.get("backup_epoch"))), int(backup_seq)))
         if not successor:
             return []
         self._keys[box, successor.key_id] = successor

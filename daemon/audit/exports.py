@@ -54,6 +54,8 @@ def parse_line(line: bytes) -> Event | Answer | None:
         line = payload.encode() if isinstance(payload, str) else msgspec.json.encode(payload)
         fields = _object(line)
     if _SIGNS_OF_EVENT & fields.keys():
+        if isinstance(seq := fields.get("seq"), float) and seq.is_integer():  # as pandas writes it
+            line = msgspec.json.encode(fields | {"seq": int(seq)})
         return decode_event(line)
     if "proof" in fields or fields.get("outcome") in ("accepted", "rejected", "done"):
         return Answer(str(fields.get("proof")), fields)
@@ -66,4 +68,6 @@ def _object(text: bytes) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError("unreadable", "it is not UTF-8 text; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise InputError("unreadable", f"each line must be one JSON object ({error})") from None
+        raise InputError(
+            "unreadable", f"a line must be one JSON object, as `jq -c` writes ({error})"
+        ) from None

@@ -129,7 +129,8 @@ def test_one_box_cannot_sign_for_another():
 
 
 def test_a_file_as_it_is_saved(box):
-    lines = [f" {json.dumps(event, sort_keys=True)}\r\n\r" for event in box.events]
+    events = json.loads(json.dumps(box.events), parse_int=float)
+    lines = [f" {json.dumps(event, sort_keys=True)}\r\n\r" for event in events]
     assert audit(["\ufeff" + lines[0], *lines[1:]], box.key) == []
     assert audit([*lines, lines[0][:50]], box.key) == ["unreadable"]
 
