@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from paraph.daemon.config import Config
 from paraph.daemon.fleet import Liaison
 from paraph.daemon.ledger import Ledger, reason_for
-from paraph.daemon.machine import actions, consulting, step
+from paraph.daemon.machine import actions, step
 from paraph.daemon.machine.inputs import Failed, Input
 from paraph.daemon.machine.state import Rules, State
 from paraph.daemon.operations import administration, learning, verification
@@ -22,6 +22,7 @@ from paraph.daemon.store.database import StoreError
 from paraph.daemon.tally import Tally
 from paraph.daemon.trainer import Trainer
 from paraph.daemon.wire.answers import Progress, Response
+from paraph.daemon.wire.fleet import ORDERED
 from paraph.daemon.wire.health import Status
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.daemon.wire.letters import Opened
@@ -55,7 +56,8 @@ class Desk:
         self._judge = verification.Judge(store, verifier, config.verifier)
         self.versions = self._judge.versions
         self._store, self._station, self._trainer, self._outlet = store, station, trainer, outlet
-        self._liaison, self._office = liaison, config.office and config.office.public_key.key_id
+        self._liaison = liaison
+        self._office = config.office.public_key.key_id if config.office else None
         self._rules = Rules(config.verifier.references, check_sample, find_outlier, bool(liaison))
         self._ledger = Ledger(config, store, key, self.versions)
         self._operations: dict[Op, Callable[[Call], Response]] = {
@@ -167,32 +169,33 @@ class Desk:
         return list(self._liaison.news())
 
     def _end(self, ending: actions.Ending) -> None:
+        call, began_mono = ending.call, self._store.clock.mono()
+        if call.op is Op.RESULT:
+            self._send_result(call)
+        elif (response := self._conclude(call, self._work(ending))) and response.first_seq:
+            self._outlet.rewind(response.first_seq)
+        if isinstance(ending, actions.Decide):
+            self.tally.time_decision(self._store.clock.mono() - began_mono)
+        if self._liaison:
+            self._liaison.consultations.close(call)
+        if not (self.state.session or self.state.held):
+            self._judge.forget()
+
+    def _work(self, ending: actions.Ending) -> Callable[[], Response]:
         call, liaison = ending.call, self._liaison
         match ending:
             case actions.Fail(_, reason):
-                self._conclude(call, partial(self._ledger.failure, call, reason))
+                return partial(self._ledger.failure, call, reason)
             case actions.Decide(_, signature):
-                began_mono = self._store.clock.mono()
                 decide = partial(self._judge.decide, call, signature)
-                self._conclude(call, partial(liaison.decide, call, decide) if liaison else decide)
-                self.tally.time_decision(self._store.clock.mono() - began_mono)
-            case actions.Keep() if liaison:
-                self._conclude(call, partial(liaison.keep, ending))
+                return partial(liaison.decide, call, decide) if liaison else decide
             case actions.Keep(_, learnt):
-                self._conclude(call, partial(learning.keep, self._store, call, learnt))
-            case actions.Perform() if call.op is Op.RESULT:
-                self._send_result(call)
-            case actions.Perform() if liaison and call.op in consulting.ORDERED:
-                work = partial(self._operations[call.op], call)
-                self._conclude(call, partial(liaison.perform, call, work))
+                keep = partial(learning.keep, self._store, call, learnt)
+                return partial(liaison.keep, ending) if liaison else keep
             case actions.Perform():
-                response = self._conclude(call, partial(self._operations[call.op], call))
-                if response and response.first_seq:
-                    self._outlet.rewind(response.first_seq)
-        if liaison:
-            liaison.consultations.close(call)
-        if not (self.state.session or self.state.held):
-            self._judge.forget()
+                work = partial(self._operations[call.op], call)
+                ordered = call.op in ORDERED
+                return partial(liaison.perform, call, work) if liaison and ordered else work
 
     def _send_result(self, call: Call) -> None:
         """Only a verification's answer: a till may ask this, and may read no other."""

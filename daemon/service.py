@@ -70,9 +70,9 @@ class Service:
         self._publisher = publisher = Publisher(self._client, config.topics, store)
         station = Station(self._reader, config.pad.pause_s, clock)
         trainer = Trainer(store, inbox.post)
-        self._liaison = config.office and Liaison(
-            config.office, config.topics, store, keys.device, publisher
-        )
+        self._liaison: Liaison | None = None
+        if config.office:
+            self._liaison = Liaison(config.office, config.topics, store, keys.device, publisher)
         parts = (keys.device, verifier, station, trainer, publisher, self._liaison)
         self._desk = desk = Desk(config, store, *parts)
         self._stability = StabilityQueue(store, inbox.post)

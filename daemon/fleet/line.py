@@ -14,7 +14,7 @@ from paraph.daemon.wire.topics import Topics
 from paraph.models.errors import InputError
 
 FIRST_REPEAT_S = 1.0
-SLOWEST_REPEAT_S = 15.0
+SLOWEST_REPEAT_S = 8.0
 
 
 class Wire(Protocol):

@@ -140,6 +140,5 @@ class StopTrainer:
 PadAction = Listen | FinishCapture | StopListening
 TrainerAction = StartTrainer | Train | Retrain | StopTrainer
 OfficeAction = Enquire | Consult
-Action = (
-    Refuse | Repeat | Admit | Report | Prepare | Ending | PadAction | TrainerAction | OfficeAction
-)
+DeskAction = Refuse | Repeat | Admit | Report | Prepare
+Action = DeskAction | Ending | PadAction | TrainerAction | OfficeAction

@@ -16,11 +16,11 @@ from paraph.daemon.machine.actions import (
     Perform,
 )
 from paraph.daemon.machine.state import State, Transition
+from paraph.daemon.wire.fleet import ORDERED, TRAINED
 from paraph.daemon.wire.requests import Call, Op
 
 MAX_HELD = 32
 SIGNED = (Op.VERIFY, Op.ENROL, Op.REPLACE)
-ORDERED = (Op.ERASE, Op.LOCK, Op.UNLOCK)
 
 
 def hold(state: State, actions: list[Action]) -> Transition:
@@ -33,7 +33,7 @@ def hold(state: State, actions: list[Action]) -> Transition:
             case Admit(call) if call.op in SIGNED:
                 admitted.append(action)
                 asking.append(Enquire(call))
-            case Decide() | Keep() | Perform() if action.call.op in (*SIGNED, *ORDERED, Op.CONFIRM):
+            case Decide() | Keep() | Perform() if action.call.op in (Op.VERIFY, *TRAINED, *ORDERED):
                 admitted += [Admit(action.call)] if isinstance(action, Perform) else []
                 state = replace(state, held=(*state.held, action))
                 asking.append(Consult(action))

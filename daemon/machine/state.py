@@ -54,7 +54,7 @@ class State:
     @property
     def calls(self) -> list[Call]:
         """Every request that is admitted and has not ended."""
-        calls = (self.session and self.session.call, self.confirming)
+        calls = (self.session.call if self.session else None, self.confirming)
         return [*filter(None, calls), *(ending.call for ending in self.held)]
 
     def running(self, key: str) -> Call | None:

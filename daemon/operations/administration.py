@@ -41,7 +41,7 @@ def export(store: Store, key: PrivateKey, peers: dict[str, PublicKey], call: Cal
         kept = store.signatures.find(call.target)
         if not kept or not kept.signature or kept.customer.row != customer.row:
             raise Denied(Reason.NOT_KEPT)
-        parcel = Parcel("signature", customer.name, kept.signature)
+        parcel = Parcel("signature", customer.name, kept.signature, request_id=kept.request_id)
     elif store.copies.of(customer).stale:
         raise Denied(Reason.NOT_ENROLLED)
     else:

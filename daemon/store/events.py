@@ -84,7 +84,7 @@ class Events:
         self._db.query(sql, self._db.tag(customer))
 
     def prune(self) -> None:
-        """An event that was never sent, or that the office has not signed for, stays, however old."""
+        """An event stays, however old, until it is sent and any office has signed for it."""
         self._db.query(
             """DELETE FROM events WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT ?)
             AND seq <= ? AND age_s < ?""",

@@ -17,6 +17,7 @@ class Parcel(Struct, frozen=True):
     customer: str
     data: bytes
     rejections: int = 0  # so that moving a customer does not unlock them
+    request_id: str | None = None  # of the verification that a signature is from
 
 
 class _Signed(Struct, frozen=True):

@@ -71,7 +71,7 @@ class AdminEvent(Struct, frozen=True, tag="admin", omit_defaults=True):
     order: int | None = None  # the number of the office's order that was carried out
     backup_epoch: str | None = None  # restore: where the backup's own events end
     backup_seq: int | None = None
-    public_key: str | None = None  # rotate: the key that signs from the next event on
+    public_key: str | None = None  # rotate: the key that will take over
 
 
 EventBody = DecisionEvent | StabilityEvent | AdminEvent

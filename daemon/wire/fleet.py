@@ -22,6 +22,9 @@ LOCK_AFTER_REJECTIONS = 5
 MAX_FINGERPRINTS = 20
 MAX_VOUCHED = 100
 
+TRAINED = (Op.ENROL, Op.REPLACE, Op.CONFIRM)  # these need a go-ahead, and give a template
+ORDERED = (Op.ERASE, Op.LOCK, Op.UNLOCK)  # these need one too, and become an order to all tills
+
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Rejections = Annotated[int, Meta(ge=0, le=LOCK_AFTER_REJECTIONS)]
 

@@ -1,0 +1,239 @@
+"""`paraph office`: runs the back office, and gives it an operator's orders."""
+
+import logging
+import signal
+import sys
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import msgspec
+import typer
+
+from paraph.cli.options import ConfigOption, JsonOption
+from paraph.models.errors import InputError, ParaphError
+
+if TYPE_CHECKING:
+    from paraph.office.database import Database
+    from paraph.office.devices import Device
+    from paraph.office.orders import Erasure
+
+LIBRARIES = ("alembic", "cheroot", "flask", "prometheus_client", "psycopg", "sqlalchemy")
+DASHES_ARE_TEXT = {"ignore_unknown_options": True}  # a fingerprint or an id may begin with one
+
+Fingerprint = Annotated[str, typer.Argument(help="As the box itself shows it: `paraph keys show`.")]
+Customer = Annotated[str, typer.Argument(help="The customer's id.")]
+
+command = typer.Typer(invoke_without_command=True)
+
+
+@command.callback()
+def office(
+    context: typer.Context,
+    config: Annotated[Path | None, typer.Option(help="Runs the office with this file.")] = None,
+) -> None:
+    """Run the back office of a chain, or give it an order."""
+    require_office()
+    if context.invoked_subcommand:
+        context.default_map = {context.invoked_subcommand: {"config": config}} if config else None
+    elif config:
+        _run(config)
+    else:
+        raise InputError("usage", "give --config FILE to run the office, or see --help")
+
+
+def require_office() -> None:
+    if not all(map(find_spec, LIBRARIES)):
+        raise ParaphError("missing_extra", "the office needs more: pip install 'paraph[office]'")
+
+
+def _run(path: Path) -> None:
+    import resource
+
+    from paraph.daemon.systemd import start_logging
+    from paraph.office.config import load_office_config
+    from paraph.office.database import Database
+    from paraph.office.service import Service
+    from paraph.office.web.pages import make_app
+    from paraph.office.web.server import serving
+
+    config = load_office_config(path)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the key
+    database = Database(config)
+    start_logging()
+    service = Service(config, database)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: service.stop())
+    with serving(make_app(config, database, service), config.web) as address:
+        logging.info("the office has the key %s, and its page at %s", database.key.public, address)
+        service.run()
+
+
+@command.command()
+def key(config: ConfigOption) -> None:
+    """Print the public key that each till pins as `public_key` under `[office]`."""
+    print(_open(config).key.public)
+
+
+@command.command("devices")
+def list_devices(
+    config: ConfigOption,
+    keys: Annotated[
+        bool, typer.Option("--keys", help="Only trusted keys, as `paraph audit --key` reads them.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """List the keys that tills have announced."""
+    from paraph.office import devices
+
+    with _open(config).reading() as connection:
+        for device in devices.listing(connection):
+            if not keys:
+                _show_device(device, as_json)
+            elif device.trust in (devices.Trust.APPROVED, devices.Trust.RETIRED):
+                print(device.name, device.public_key)
+
+
+@command.command(context_settings=DASHES_ARE_TEXT)
+def approve(
+    fingerprint: Fingerprint,
+    config: ConfigOption,
+    may_change: Annotated[
+        bool,
+        typer.Option(
+            "--may-change", help="Also let it enrol, replace, confirm, erase and (un)lock."
+        ),
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Let a till fetch templates. Any earlier key of the same till is retired."""
+    from paraph.office import devices
+
+    with _open(config).changing() as connection:
+        device = devices.approve(connection, _text(fingerprint), may_change=may_change)
+    _show_device(device, as_json)
+
+
+@command.command(context_settings=DASHES_ARE_TEXT)
+def revoke(fingerprint: Fingerprint, config: ConfigOption, as_json: JsonOption = False) -> None:
+    """Give a key nothing more, and take nothing more from it."""
+    from paraph.office import devices
+
+    with _open(config).changing() as connection:
+        device = devices.revoke(connection, _text(fingerprint))
+    _show_device(device, as_json)
+
+
+@command.command(context_settings=DASHES_ARE_TEXT)
+def erase(customer: Customer, config: ConfigOption, as_json: JsonOption = False) -> None:
+    """Erase a customer here, and order every till to."""
+    from paraph.daemon.wire.fleet import Decree
+    from paraph.office import customers, orders
+
+    database, name = _open(config), _text(customer)
+    with database.changing() as connection:
+        known = customers.find(connection, name)
+        orders.issue(connection, Decree.ERASE, name, "operator", database.unix())
+        [erasure] = orders.erasures(connection, name, limit=1)
+    if not known.version:
+        print(f"{name!r} was not enrolled here; the tills get the order anyway", file=sys.stderr)
+    _show_erasure(erasure, as_json)
+
+
+@command.command(context_settings=DASHES_ARE_TEXT)
+def erasures(
+    config: ConfigOption,
+    customer: Annotated[str | None, typer.Argument(help="Else all that are outstanding.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show which tills have signed for an erasure, and which are outstanding."""
+    from paraph.office import orders
+
+    with _open(config).reading() as connection:
+        found = orders.erasures(connection, customer and _text(customer))
+    if customer and not found:
+        raise InputError("not_erased", f"no erasure of {customer!r} was ordered: check the id")
+    for erasure in found:
+        _show_erasure(erasure, as_json)
+
+
+@command.command(context_settings=DASHES_ARE_TEXT)
+def lock(customer: Customer, config: ConfigOption) -> None:
+    """Lock a customer at every till."""
+    _order("lock", _text(customer), config)
+
+
+@command.command(context_settings=DASHES_ARE_TEXT)
+def unlock(customer: Customer, config: ConfigOption) -> None:
+    """Unlock a customer at every till."""
+    _order("unlock", _text(customer), config)
+
+
+@command.command("export")
+def export_events(
+    config: ConfigOption,
+    kind: Annotated[Literal["jsonl", "csv"], typer.Option("--format")] = "jsonl",
+    site: Annotated[str | None, typer.Option(help="Only this site's.")] = None,
+    device: Annotated[str | None, typer.Option(help="Only this device's.")] = None,
+    customer: Annotated[str | None, typer.Option(help="Only this customer's.")] = None,
+) -> None:
+    """Print the stored events. `paraph audit` checks the JSON Lines."""
+    from paraph.office.export import ExportFormat, export
+
+    given = {"site": site, "device": device, "customer": customer}
+    wanted = {name: _text(value) for name, value in given.items() if value is not None}
+    sys.stdout.buffer.writelines(export(_open(config), ExportFormat(kind), **wanted))
+
+
+def _open(path: Path) -> "Database":
+    from paraph.office.config import load_office_config
+    from paraph.office.database import Database
+
+    return Database(load_office_config(path))
+
+
+def _order(decree: str, name: str, config: Path) -> None:
+    from paraph.daemon.wire.fleet import Decree
+    from paraph.office import customers, orders
+
+    database = _open(config)
+    with database.changing() as connection:
+        if not customers.find(connection, name).version:
+            raise InputError("not_enrolled", f"{name!r} is not enrolled: check the id")
+        orders.issue(connection, Decree(decree), name, "operator", database.unix())
+    print(f"{name} is {decree}ed")
+
+
+def _text(value: str) -> str:
+    from paraph.daemon.wire.requests import Text
+
+    try:
+        return str(msgspec.json.decode(msgspec.json.encode(value), type=Text))
+    except ValueError:
+        message = f"{value[:140]!r} is not 1 to 128 characters without control characters"
+        raise InputError("bad_id", message) from None
+
+
+def _show_device(device: "Device", as_json: bool) -> None:
+    fields = asdict(device)
+    del fields["ticket"]
+    rights = f"{device.trust}{', may change' if device.may_change else ''}"
+    line = f"{device.fingerprint}  {device.name}  {rights}  heard {_utc(device.seen_unix)}"
+    _show(fields, line, as_json)
+
+
+def _show_erasure(erasure: "Erasure", as_json: bool) -> None:
+    lines = [f"{erasure.customer}: erased {_utc(erasure.at_unix)} by {erasure.origin}"]
+    lines += [f"  receipt      {till}  {_utc(at)}" for till, at in sorted(erasure.receipts.items())]
+    lines += [f"  outstanding  {till}" for till in erasure.outstanding]
+    _show(asdict(erasure), "\n".join(lines), as_json)
+
+
+def _show(fields: dict[str, Any], text: str, as_json: bool) -> None:
+    print(msgspec.json.encode(fields).decode() if as_json else text)
+
+
+def _utc(unix_s: float) -> str:
+    return datetime.fromtimestamp(unix_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

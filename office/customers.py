@@ -1,0 +1,94 @@
+"""The master copy of each customer: template, version, lock and recent fingerprints."""
+
+import hashlib
+from dataclasses import dataclass
+
+import msgspec
+from sqlalchemy import Connection, bindparam, case, insert, select, update
+
+from paraph.daemon.wire.fleet import MAX_FINGERPRINTS, Accepted, Standing
+from paraph.daemon.wire.keys import PrivateKey
+from paraph.office.tables import customers, office
+
+Recent = list[tuple[float, bytes]]  # fingerprints, each after the time of its signature
+
+
+@dataclass(frozen=True)
+class Customer:
+    """One whom the office has never heard of is all zeros."""
+
+    name: str
+    version: int = 0
+    last_version: int = 0
+    erased: int = 0
+    unlocked: int = 0
+    rejections: int = 0
+    digest: bytes | None = None
+
+
+_COLUMNS = [customers.c[name] for name in Customer.__dataclass_fields__]
+_NAMED = customers.c.name == bindparam("wanted")
+_FIND = select(*_COLUMNS).where(customers.c.name.in_(bindparam("names", expanding=True)))
+_STANDING = select(  # one statement, so that `as_of` is true of the row
+    office.c.last_order,
+    *_COLUMNS,
+    case((customers.c.version != bindparam("held"), customers.c.template)).label("template"),
+    customers.c.fingerprints,
+).select_from(office.outerjoin(customers, _NAMED))
+
+
+def digest_of(template: bytes) -> bytes:
+    return hashlib.sha256(template).digest()
+
+
+def find_all(connection: Connection, names: set[str]) -> dict[str, Customer]:
+    return {row.name: Customer(*row) for row in connection.execute(_FIND, {"names": list(names)})}
+
+
+def find(connection: Connection, name: str) -> Customer:
+    return find_all(connection, {name}).get(name, Customer(name))
+
+
+def put(connection: Connection, name: str, **values: object) -> None:
+    if not connection.execute(update(customers).where(customers.c.name == name), values).rowcount:
+        connection.execute(insert(customers), {"name": name, **values})
+
+
+def template_columns(
+    key: PrivateKey, name: str, template: bytes, version: int
+) -> dict[str, object]:
+    sealed = key.public.seal(f"template {version} {name}", template)
+    return {"version": version, "digest": digest_of(template), "template": sealed}
+
+
+def standing(
+    connection: Connection, key: PrivateKey, name: str, held: int, *, fingerprints: bool
+) -> Standing:
+    """With the template, unless the version `held` is the current one."""
+    row = connection.execute(_STANDING, {"wanted": name, "held": held}).one()
+    if row.name is None:
+        return Standing(row.last_order)
+    recent = _recent(key, name, row.fingerprints) if fingerprints else []
+    return Standing(
+        *(row.last_order, row.version, row.erased, row.unlocked, row.rejections),
+        template=row.template and key.unseal(f"template {row.version} {name}", row.template),
+        fingerprints=tuple(fingerprint for _, fingerprint in recent),
+    )
+
+
+def add_fingerprint(connection: Connection, key: PrivateKey, accepted: Accepted) -> None:
+    """The newest by the tills' clocks stay, so that old letters sent again push none out."""
+    name = accepted.customer
+    customer = find(connection, name)
+    if not customer.version or accepted.as_of < customer.erased:
+        return
+    sealed = connection.scalar(select(customers.c.fingerprints).where(_NAMED), {"wanted": name})
+    recent = {*_recent(key, name, sealed), (accepted.unix_s, accepted.fingerprint)}
+    packed = msgspec.msgpack.encode(sorted(recent)[-MAX_FINGERPRINTS:])
+    put(connection, name, fingerprints=key.public.seal(f"fingerprints {name}", packed))
+
+
+def _recent(key: PrivateKey, name: str, sealed: bytes | None) -> Recent:
+    if not sealed:
+        return []
+    return msgspec.msgpack.decode(key.unseal(f"fingerprints {name}", sealed), type=Recent)

@@ -1,0 +1,133 @@
+"""Opens the database, SQLite or PostgreSQL, and the office's key that belongs with it."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, select, update
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from paraph.daemon.wire.keys import PrivateKey
+from paraph.daemon.wire.settings_file import credential
+from paraph.models.errors import InputError, ParaphError
+from paraph.office import migrations
+from paraph.office.config import OfficeConfig
+from paraph.office.tables import office
+
+KEY_FILE = "office.pem"
+SQLITE_FILE = "office.db"
+SQLITE_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON")
+SCRUB = "scrub"  # set in a connection's `info` by a transaction that erases
+
+_LOCK = select(office.c.id).with_for_update()
+
+
+class Database:
+    """Raises ParaphError (`database`) whenever the database fails."""
+
+    def __init__(self, config: OfficeConfig, unix: Callable[[], float] = time.time) -> None:
+        self.unix = unix
+        try:
+            config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._engine = _engine(_url(config))
+            with self._transaction(writing=True) as connection:
+                migrations.upgrade(connection)
+            with self.changing() as connection:
+                self.key = _key(connection, config.state_dir)
+        except OSError as error:
+            message = f"cannot use {error.filename}: {error.strerror}; check it and its owner"
+            raise ParaphError("bad_state_dir", message) from None
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._transaction(writing=False) as connection:
+            yield connection
+
+    @contextmanager
+    def changing(self) -> Iterator[Connection]:
+        """One at a time among all processes, so that orders are committed in their sequence."""
+        with self._transaction(writing=True) as connection:
+            connection.execute(_LOCK)
+            yield connection
+
+    @contextmanager
+    def _transaction(self, *, writing: bool) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                with connection.execution_options(writing=writing).begin():
+                    yield connection
+                if connection.info.pop(SCRUB, False) and connection.dialect.name == "sqlite":
+                    # Deleted rows stay readable in the write-ahead log until it is emptied.
+                    connection.connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        except DBAPIError as error:
+            cause = str(error.orig).strip().partition("\n")[0]
+            raise ParaphError("database", f"cannot use {self._engine.url}: {cause}") from error
+
+
+def _url(config: OfficeConfig) -> URL:
+    if config.database is None:
+        path = config.state_dir / SQLITE_FILE
+        if not path.exists():
+            path.touch(mode=0o600)  # SQLite gives its other files the same mode
+        return URL.create("sqlite", database=str(path))
+    with suppress(ArgumentError, ValueError):
+        url = make_url(config.database)
+        if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+            return url.set(drivername="postgresql+psycopg")
+    raise InputError("bad_config", "`database` is a postgresql:// URL; leave it out for SQLite")
+
+
+def _engine(url: URL) -> Engine:
+    if url.drivername != "sqlite":
+        return create_engine(url, hide_parameters=True, connect_args={"connect_timeout": 10})
+    options = {"timeout": 30, "isolation_level": None}
+    engine = create_engine(url, hide_parameters=True, connect_args=options)
+
+    @event.listens_for(engine, "connect")
+    def configure(raw: Any, _: object) -> None:
+        for pragma in SQLITE_PRAGMAS:
+            raw.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        """SQLite has no row locks: a writer takes the whole file from the start."""
+        writing = connection.get_execution_options().get("writing")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+
+    return engine
+
+
+def _key(connection: Connection, state_dir: Path) -> PrivateKey:
+    path = credential(KEY_FILE) or state_dir / KEY_FILE
+    expected = connection.scalar(select(office.c.key_id))
+    if not path.exists():
+        if expected:  # a new key would open no template, and no till would obey it
+            raise ParaphError("bad_key", f"{path} is missing: restore it from a backup")
+        _save(path, PrivateKey.generate().to_pem())
+    try:
+        key = PrivateKey.from_pem(path.read_bytes())
+    except InputError as error:
+        raise ParaphError("bad_key", f"{path}: {error}") from None
+    if expected not in (None, key.public.key_id):
+        raise ParaphError("bad_key", f"the database needs the key {expected}, not that in {path}")
+    connection.execute(update(office).values(key_id=key.public.key_id))
+    return key
+
+
+def _save(path: Path, content: bytes) -> None:
+    """Whole or not at all, and on the disk before the database comes to depend on it."""
+    with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+        draft.write(content)
+        draft.flush()
+        os.fsync(draft.fileno())
+        os.link(draft.name, path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    os.fsync(folder)
+    os.close(folder)

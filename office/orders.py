@@ -1,0 +1,131 @@
+"""Orders to all tills. Each till fetches those after its cursor, which is then its receipt."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+
+from paraph.daemon.wire.chain import Event, decode_event
+from paraph.daemon.wire.events import AdminAction
+from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, Decree, Order
+from paraph.daemon.wire.requests import Op
+from paraph.office import customers
+from paraph.office.database import SCRUB
+from paraph.office.devices import Device, Trust
+from paraph.office.tables import alerts, claims, devices, events, office, orders, receipts
+
+PAGE = 200
+NO_BODY = dict.fromkeys(("customer", "outcome", "score", "stability"))
+
+_LATEST = select(office.c.last_order)
+_AFTER = (
+    select(orders.c.number, orders.c.decree, orders.c.customer, orders.c.version)
+    .where(orders.c.number > bindparam("cursor"))
+    .order_by(orders.c.number)
+    .limit(PAGE)
+)
+_ERASURE = orders.c.decree == Decree.ERASE.value
+_OWING = devices.c.trust.in_([Trust.APPROVED.value, Trust.REVOKED.value])
+
+
+def next_number(connection: Connection, now_unix: float) -> int:
+    """At least the time in milliseconds: an office restored from a backup reuses no number."""
+    number = max(connection.execute(_LATEST).scalar_one() + 1, int(now_unix * 1000))
+    connection.execute(update(office).values(last_order=number))
+    return number
+
+
+def issue(connection: Connection, decree: Decree, name: str, origin: str, now_unix: float) -> int:
+    """Carries it out on the master copy too."""
+    number = next_number(connection, now_unix)
+    version = customers.find(connection, name).version
+    order = {"decree": decree.value, "customer": name, "version": version, "origin": origin}
+    connection.execute(insert(orders), {"number": number, "at_unix": now_unix, **order})
+    claimed = delete(claims).where(claims.c.customer == name)
+    if decree is Decree.ERASE:
+        connection.execute(claimed)
+        _erase(connection, name, number)
+    elif decree is Decree.LOCK:
+        connection.execute(claimed.where(claims.c.op == Op.UNLOCK.value))  # it was for another lock
+        customers.put(connection, name, rejections=LOCK_AFTER_REJECTIONS)
+    elif decree is Decree.UNLOCK:
+        customers.put(connection, name, rejections=0, unlocked=number)
+    return number
+
+
+def after(connection: Connection, cursor: int) -> tuple[list[Order], int]:
+    """A page of orders, and the cursor that follows it. A short page is the last."""
+    latest = connection.execute(_LATEST).scalar_one()
+    rows = connection.execute(_AFTER, {"cursor": cursor}) if cursor < latest else ()
+    page = [Order(number, Decree(decree), name, version) for number, decree, name, version in rows]
+    return page, page[-1].number if len(page) == PAGE else latest
+
+
+def note_receipt(connection: Connection, device: Device, cursor: int, now_unix: float) -> None:
+    """A cursor that goes back is a restored till's, which owes those receipts again."""
+    own = receipts.c.fingerprint == device.fingerprint
+    if cursor < device.cursor:
+        later = connection.execute(delete(receipts).where(own, receipts.c.cursor > cursor))
+        due = bool(later.rowcount)
+    elif cursor > device.cursor:
+        passed = (orders.c.number > device.cursor, orders.c.number <= cursor)
+        due = bool(connection.scalar(select(orders.c.number).where(_ERASURE, *passed).limit(1)))
+    else:
+        return
+    if due:
+        connection.execute(delete(receipts).where(own, receipts.c.cursor == cursor))
+        row = {"fingerprint": device.fingerprint, "cursor": cursor, "at_unix": now_unix}
+        connection.execute(insert(receipts), row)
+
+
+@dataclass(frozen=True)
+class Erasure:
+    order: int
+    customer: str
+    origin: str
+    at_unix: float
+    receipts: dict[str, float]  # when each till signed
+    outstanding: list[str]
+
+
+def erasures(connection: Connection, name: str | None = None, limit: int = 100) -> list[Erasure]:
+    """The latest of this customer's, or else of those that a till in service still owes."""
+    tills = [Device.of(row) for row in connection.execute(select(devices).where(_OWING))]
+    serving = [till for till in tills if till.trust is Trust.APPROVED]
+    tills = serving + [till for till in tills if till.trust is Trust.REVOKED and till.state]
+    wanted = orders.c.number > min((till.cursor for till in serving), default=2**62)
+    chosen = select(orders).where(_ERASURE, wanted if name is None else orders.c.customer == name)
+    found = []
+    for order in connection.execute(chosen.order_by(orders.c.number.desc()).limit(limit)).all():
+        covering = select(receipts.c.fingerprint, func.min(receipts.c.at_unix))
+        covering = covering.where(receipts.c.cursor >= order.number).group_by("fingerprint")
+        signed = dict(connection.execute(covering).all())
+        had = {
+            _label(till): signed[till.fingerprint] for till in tills if till.fingerprint in signed
+        }
+        owed = sorted(_label(till) for till in tills if till.fingerprint not in signed)
+        found.append(Erasure(order.number, order.customer, order.origin, order.at_unix, had, owed))
+    return found
+
+
+def records_erasure(event: Event) -> bool:
+    """Such an event is never blanked, at the office as at a till."""
+    return bool(event.body and event.body.get("action") == AdminAction.ERASE)
+
+
+def _erase(connection: Connection, name: str, number: int) -> None:
+    gone = dict.fromkeys(("template", "digest", "fingerprints"))
+    customers.put(connection, name, version=0, rejections=0, erased=number, **gone)
+    connection.execute(delete(alerts).where(alerts.c.customer == name))
+    theirs = select(events.c.id, events.c.payload).where(events.c.customer == name)
+    blanks = [
+        {"wanted": row, "payload": Event(event.link, None).encode(), **NO_BODY}
+        for row, payload in connection.execute(theirs)
+        if not records_erasure(event := decode_event(payload))
+    ]
+    if blanks:
+        connection.execute(update(events).where(events.c.id == bindparam("wanted")), blanks)
+    connection.info[SCRUB] = True
+
+
+def _label(till: Device) -> str:
+    return f"{till.name} (revoked)" if till.trust is Trust.REVOKED else till.name

@@ -1,0 +1,82 @@
+"""How far each till's chain of events is whole."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from paraph.office.alerts import Alert, raise_alert
+from paraph.office.tables import events, streams
+
+_FIND = select(streams).where(streams.c.name.in_(bindparam("names", expanding=True)))
+_SAVE = update(streams).where(streams.c.name == bindparam("wanted"))
+
+
+@dataclass
+class Stream:
+    name: str
+    signed_seq: int = 0
+    hash: str | None = ""
+    stored_seq: int = 0
+    last_seq: int = 0
+
+    @property
+    def till(self) -> str:
+        return self.name.rpartition("/")[0]
+
+
+def name_of(site: str, device: str, epoch: str) -> str:
+    return f"{site}/{device}/{epoch}"
+
+
+def find_all(connection: Connection, names: set[str]) -> dict[str, Stream]:
+    return {row.name: Stream(*row) for row in connection.execute(_FIND, {"names": list(names)})}
+
+
+def open_all(connection: Connection, names: set[str]) -> dict[str, Stream]:
+    found = find_all(connection, names)
+    if new := {name: Stream(name) for name in names - found.keys()}:
+        connection.execute(insert(streams), [vars(stream) for stream in new.values()])
+    return found | new
+
+
+def save(connection: Connection, changed: Iterable[Stream]) -> None:
+    rows = [dict(vars(stream)) for stream in changed]
+    connection.execute(_SAVE, [{"wanted": row.pop("name"), **row} for row in rows])
+
+
+def extend(connection: Connection, stream: Stream, previous: str, hash_: str, now: float) -> None:
+    """By the event after `signed_seq`. The till signed it, so it is kept even if it fits badly."""
+    stream.signed_seq += 1
+    if stream.hash not in (None, previous):
+        raise_alert(connection, Alert.CHAIN_BROKEN, stream.name, stream.till, None, now)
+    stream.hash = hash_
+
+
+def close_up(connection: Connection, stream: Stream, now_unix: float) -> None:
+    """Over the events that came early, and have waited behind a gap."""
+    while stream.signed_seq < stream.stored_seq:
+        waiting = select(events.c.seq, events.c.previous, events.c.hash).order_by(events.c.seq)
+        waiting = waiting.where(events.c.stream == stream.name, events.c.seq > stream.signed_seq)
+        rows = connection.execute(waiting.limit(200)).all()
+        for seq, previous, hash_ in rows:
+            if seq != stream.signed_seq + 1:
+                return
+            extend(connection, stream, previous, hash_, now_unix)
+        if not rows:
+            return
+
+
+def note_range(
+    connection: Connection, stream: Stream, first_seq: int, last_seq: int, now_unix: float
+) -> None:
+    """What the till says that it has. Anything older will never come."""
+    before = vars(stream).copy()
+    stream.last_seq = max(stream.last_seq, last_seq)
+    if first_seq > stream.signed_seq + 1:
+        occasion = f"{stream.name} {first_seq}"
+        raise_alert(connection, Alert.EVENTS_LOST, occasion, stream.till, None, now_unix)
+        stream.signed_seq, stream.hash = first_seq - 1, None
+        close_up(connection, stream, now_unix)
+    if vars(stream) != before:
+        save(connection, [stream])

@@ -1,0 +1,119 @@
+"""What needs a person's attention, most urgent first."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, case, func, select
+
+from paraph.daemon.wire.answers import Outcome
+from paraph.daemon.wire.health import DeviceState
+from paraph.office import devices, orders
+from paraph.office.alerts import MEANINGS, Alert
+from paraph.office.changes import LEASE_S
+from paraph.office.devices import Device, Trust
+from paraph.office.streams import Stream
+from paraph.office.tables import alerts, claims, events, streams
+
+ALERT_DAYS = 7
+MAX_ALERTS = 200
+SPIKE_WINDOW_S = 900
+SPIKE_REJECTIONS = 5
+
+KINDS = (
+    *("silent", "no_pad", "unavailable", "gap", "rejection_spike", *Alert),
+    *("change_overdue", "erasure_outstanding", "unapproved"),
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    till: str
+    message: str
+    customer: str | None = None
+    since_unix: float | None = None
+
+
+def findings(connection: Connection, silent_after_s: float, now_unix: float) -> list[Finding]:
+    tills = devices.listing(connection)
+    found = [
+        *filter(None, (_of_till(till, now_unix - silent_after_s) for till in tills)),
+        *_gaps(connection),
+        *_spikes(connection, now_unix),
+        *_alerts(connection, now_unix),
+        *_overdue(connection, {till.fingerprint: till.name for till in tills}, now_unix),
+        *_erasures(connection),
+    ]
+    return sorted(found, key=lambda finding: KINDS.index(finding.kind))
+
+
+def _of_till(till: Device, silent_unix: float) -> Finding | None:
+    if till.trust is Trust.PENDING:
+        return Finding("unapproved", till.name, f"It has announced the key {till.fingerprint}")
+    if till.trust is not Trust.APPROVED:
+        return None
+    if till.seen_unix < silent_unix:
+        return Finding("silent", till.name, "No heartbeat has come", None, till.seen_unix)
+    if till.state == DeviceState.UNAVAILABLE:
+        kind = "no_pad" if (till.reason or "").startswith("pad_") else "unavailable"
+        return Finding(kind, till.name, f"It cannot verify: {till.reason}")
+    return None
+
+
+def _gaps(connection: Connection) -> list[Finding]:
+    rows = connection.execute(select(streams).where(streams.c.last_seq > streams.c.signed_seq))
+    return [
+        Finding(
+            "gap", gap.till, f"Events are missing from seq {gap.signed_seq + 1} of {gap.last_seq}"
+        )
+        for gap in (Stream(*row) for row in rows)
+    ]
+
+
+def _spikes(connection: Connection, now_unix: float) -> list[Finding]:
+    """Many rejections at one till, and more than it accepted: an attack, or a failing pad."""
+    rejected = func.count(case((events.c.outcome == Outcome.REJECTED.value, 1)))
+    spikes = (
+        select(events.c.site, events.c.device, rejected, func.count())
+        .where(events.c.received_unix > now_unix - SPIKE_WINDOW_S)
+        .where(events.c.outcome.in_([Outcome.ACCEPTED.value, Outcome.REJECTED.value]))
+        .group_by(events.c.site, events.c.device)
+        .having(rejected >= SPIKE_REJECTIONS, 2 * rejected > func.count())
+    )
+    window = f"in the last {SPIKE_WINDOW_S // 60} minutes"
+    return [
+        Finding("rejection_spike", f"{site}/{device}", f"{count} of {total} rejected {window}")
+        for site, device, count, total in connection.execute(spikes)
+    ]
+
+
+def _alerts(connection: Connection, now_unix: float) -> list[Finding]:
+    recent = select(alerts).where(alerts.c.at_unix > now_unix - ALERT_DAYS * 86_400)
+    rows = connection.execute(recent.order_by(alerts.c.at_unix.desc()).limit(MAX_ALERTS))
+    return [
+        Finding(row.kind, row.till, MEANINGS[Alert(row.kind)], row.customer, row.at_unix)
+        for row in rows
+    ]
+
+
+def _overdue(connection: Connection, names: dict[str, str], now_unix: float) -> list[Finding]:
+    rows = connection.execute(select(claims).where(claims.c.at_unix < now_unix - LEASE_S))
+    message = "It had the go-ahead to {}, and has not reported back"
+    return [
+        Finding(
+            *("change_overdue", names.get(row.fingerprint, ""), message.format(row.op)),
+            *(row.customer, row.at_unix),
+        )
+        for row in rows
+    ]
+
+
+def _erasures(connection: Connection) -> list[Finding]:
+    found = []
+    for erasure in orders.erasures(connection, limit=20):
+        owing = erasure.outstanding
+        tills = ", ".join(owing[:3]) + (f" and {len(owing) - 3} more" if owing[3:] else "")
+        message = f"{len(owing)} of {len(owing) + len(erasure.receipts)} receipts have not come"
+        found.append(
+            Finding("erasure_outstanding", tills, message, erasure.customer, erasure.at_unix)
+        )
+    return found

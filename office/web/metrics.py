@@ -1,0 +1,65 @@
+"""What Prometheus reads. No label names a customer."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+
+from paraph.daemon.wire.health import DeviceState
+from paraph.office import devices
+from paraph.office.config import OfficeConfig
+from paraph.office.database import Database
+from paraph.office.devices import Trust
+from paraph.office.service import Service
+from paraph.office.tables import customers
+from paraph.office.web.findings import KINDS, findings
+
+PREFIX = "paraph_office_"
+
+
+class OfficeCollector(Collector):
+    def __init__(self, config: OfficeConfig, database: Database, service: Service) -> None:
+        self._config, self._db, self._service = config, database, service
+
+    def collect(self) -> Iterator[Metric]:
+        service, clerk = self._service, self._service.clerk
+        with self._db.reading() as connection:
+            found = findings(connection, self._config.silent_after_s, self._db.unix())
+            tills = devices.listing(connection)
+            enrolled = connection.scalar(select(func.count()).where(customers.c.version > 0))
+        yield GaugeMetricFamily(f"{PREFIX}connected", "To the broker", service.connected)
+        yield GaugeMetricFamily(f"{PREFIX}customers", "With a template", enrolled or 0)
+        kinds = Counter(finding.kind for finding in found)
+        yield _gauge("exceptions", "As the page lists them", "kind", kinds, KINDS)
+        yield _gauge("devices", "Keys", "trust", Counter(till.trust for till in tills), Trust)
+        events = {**clerk.events, "dropped": service.events.dropped}
+        letters = {**clerk.letters, "dropped": service.letters.dropped}
+        yield _counter("events", "Events received", "result", events)
+        yield _counter("letters", "Questions from tills", "result", letters)
+        yield _counter("decisions", "Stored decision events", "outcome", dict(clerk.decisions))
+
+        labels = ["site", "device"]
+        seen = GaugeMetricFamily(f"{PREFIX}till_seen_seconds", "Latest heartbeat", labels=labels)
+        able = GaugeMetricFamily(f"{PREFIX}till_available", "At that heartbeat", labels=labels)
+        for till in (till for till in tills if till.trust is Trust.APPROVED):
+            seen.add_metric([till.site, till.device], till.seen_unix)
+            in_service = till.state in (DeviceState.READY, DeviceState.BUSY)
+            able.add_metric([till.site, till.device], in_service)
+        yield from (seen, able)
+
+
+def _gauge(name: str, text: str, label: str, counts: Counter[str], keys: Iterable[str]) -> Metric:
+    family = GaugeMetricFamily(PREFIX + name, text, labels=[label])
+    for key in keys:
+        family.add_metric([str(key)], counts[key])
+    return family
+
+
+def _counter(name: str, text: str, label: str, counts: Mapping[str, int]) -> Metric:
+    family = CounterMetricFamily(PREFIX + name, f"{text} since the start", labels=[label])
+    for key, count in counts.items():
+        family.add_metric([str(key)], count)
+    return family

@@ -1,0 +1,130 @@
+"""The broker has recorded everything, and may send any of it again."""
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from paraph.daemon.wire.fleet import Change, Fetch, Question, Standing
+from paraph.daemon.wire.keys import PrivateKey
+from paraph.daemon.wire.letters import Letter, open_letter, write_letter
+from paraph.models.errors import InputError
+from tests.daemon.counter import ending, genuine, stranger
+from tests.office.chain import SYNC_S, but
+
+TILL, OFFICE, OTHER = (PrivateKey.generate() for _ in range(3))
+FETCH = Fetch("alice", 0, "epoch")
+LETTER = write_letter("topic", "n" * 16, FETCH, TILL, OFFICE.public)
+
+
+def replay_questions(chain):
+    for letter in chain.asked * 2:
+        chain.clerk.answer(letter)
+
+
+def test_a_letter_opens_only_on_its_topic_and_for_its_recipient():
+    assert open_letter("topic", LETTER, Question, OFFICE).body == FETCH
+    assert b"alice" not in LETTER
+    for topic, reader in (("other", OFFICE), ("topic", OTHER)):
+        with pytest.raises(InputError):
+            open_letter(topic, LETTER, Question, reader)
+
+
+@given(st.sampled_from(Letter.__struct_fields__), st.text() | st.just(str(OTHER.public)))
+def test_no_field_of_a_letter_can_be_changed(field, value):
+    changed = msgspec.json.encode(msgspec.json.decode(LETTER) | {field: value})
+    with pytest.raises(InputError):
+        open_letter("topic", changed, Question, OFFICE)
+
+
+@given(st.binary())
+def test_garbage_is_one_error(payload):
+    with pytest.raises(InputError):
+        open_letter("topic", payload, Question, OFFICE)
+
+
+def test_old_replies_give_no_template_no_unlock_and_no_go_ahead(chain, shops):
+    north, south = shops
+    south.enrolment("replace")
+    chain.order("lock")
+    chain.run(SYNC_S)
+    north.online = south.online = False
+    for till, op, expected in (
+        (north, "verify", "office_unreachable"),
+        (south, "verify", "locked"),
+    ):
+        request_id = till.send(op, customer="alice", transaction="t")
+        for reply in chain.replied:
+            till.hear(reply)
+        assert till.complete(request_id, genuine(20))["reason"] == expected
+    request_id = south.send("unlock", customer="alice")
+    for reply in chain.replied:
+        south.hear(reply)
+    assert south.complete(request_id)["reason"] == "office_unreachable"
+
+
+def test_a_till_obeys_only_the_pinned_key(chain, shops):
+    _, south = shops
+    chain.run(SYNC_S)
+    request_id = south.send("verify", customer="alice", transaction="t")
+    nonce = msgspec.json.decode(south.letters[-1].payload)["nonce"]
+    erased = Standing(2**50, erased=2**50)
+    topic = south.config.topics.office_reply
+    south.hear(write_letter(topic, nonce, erased, OTHER, south.keys.device.public))
+    assert ending(south.complete(request_id, genuine(20))) == ("accepted", None)
+
+
+def test_a_template_that_was_held_back_cannot_undo_an_erasure(chain, shops):
+    east = chain.till("east")
+    chain.returns = but(Fetch)
+    request_id = east.send("verify", customer="alice", transaction="t")
+    chain.run()
+    held_back = chain.replied[-1]
+    chain.order("erase")
+    east.liaison.heartbeat._due_mono = 0
+    chain.run()
+    east.hear(held_back)
+    assert not east.holds()
+    chain.returns = but()
+    assert ending(east.complete(request_id, genuine(20))) == ("no_decision", "not_enrolled")
+
+
+def test_old_questions_bring_back_no_erased_customer(chain, shops):
+    chain.order("erase")
+    replay_questions(chain)
+    chain.settle()
+    assert shops[1].genuine() == ("no_decision", "not_enrolled")
+
+
+def test_old_questions_undo_no_replacement_and_no_lock(chain, shops):
+    north, south = shops
+    north.enrolment("replace")
+    north.ask("unlock", customer="alice")
+    south.enrolment("replace", writer=stranger)
+    chain.order("lock")
+    before = chain.master()
+    replay_questions(chain)
+    chain.settle()
+    assert (chain.master().digest, chain.master().rejections) == (before.digest, 5)
+    assert north.genuine() == ("no_decision", "locked")
+
+
+def test_an_unlock_that_was_held_back_does_not_lift_a_later_lock(chain, shops):
+    chain.passes = but(Change)
+    shops[0].ask("unlock", customer="alice")
+    chain.order("lock")
+    chain.passes = but()
+    chain.settle()
+    assert shops[0].genuine() == ("no_decision", "locked")
+
+
+def test_old_heartbeats_do_not_hide_a_silent_till(chain, shops):
+    shops[1].online = False
+    chain.run(3600)
+    replay_questions(chain)
+    assert ("silent", "shop/south") in chain.findings()
+
+
+def test_withholding_events_does_not_give_a_forger_more_tries(chain, shops):
+    chain.carries = lambda _: False
+    assert [shops[1].forged()[1] for _ in range(6)] == ["mismatch"] * 5 + ["locked"]

@@ -1,0 +1,184 @@
+"""The office's configuration, database, commands and HTTP endpoints."""
+
+import csv
+import io
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from msgspec.structs import fields, replace
+from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import text
+from typer.testing import CliRunner
+
+from paraph.cli.office import command
+from paraph.daemon.config import OfficeSettings
+from paraph.daemon.wire.keys import PrivateKey
+from paraph.models.errors import InputError, ParaphError
+from paraph.office.config import OfficeConfig, WebSettings, load_office_config
+from paraph.office.database import KEY_FILE, Database
+from paraph.office.service import Service
+from paraph.office.tables import metadata
+from paraph.office.web.pages import make_app
+from tests.rig import paraph
+from tests.rig.office import Office
+
+ROOT = Path(__file__).parents[2]
+
+
+def browser(chain, **web):
+    config = replace(chain.config, web=WebSettings(**web))
+    return make_app(config, chain.database, Service(config, chain.database)).test_client()
+
+
+@pytest.fixture
+def office(chain, tmp_path):
+    """Runs `paraph office` with these arguments, and gives what it printed."""
+    settings = {"state_dir": str(chain.config.state_dir), "database": chain.config.database}
+    config = str(Office(tmp_path, settings).config)
+
+    def run(*arguments):
+        result = CliRunner().invoke(
+            command, [*arguments, "--config", config], catch_exceptions=False
+        )
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    return run
+
+
+def test_the_migrations_build_the_tables(chain):
+    with chain.database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_newer_database_is_refused_by_name(chain):
+    with chain.database.changing() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '99'"))
+    with pytest.raises(ParaphError, match=r"newer format.*99"):
+        Database(chain.config)
+
+
+def test_a_lost_or_other_key_is_an_error_and_never_made_anew(chain):
+    path = chain.config.state_dir / KEY_FILE
+    assert path.stat().st_mode & 0o077 == 0
+    path.unlink()
+    with pytest.raises(ParaphError, match="is missing"):
+        Database(chain.config)
+    path.write_bytes(PrivateKey.generate().to_pem())
+    with pytest.raises(ParaphError, match="needs the key"):
+        Database(chain.config)
+
+
+def test_a_database_out_of_reach_is_named_without_its_password(tmp_path):
+    url = f"postgresql://paraph:hunter2@/paraph?host={tmp_path}"
+    with pytest.raises(ParaphError, match="cannot use postgresql") as raised:
+        Database(OfficeConfig(tmp_path, url))
+    assert "hunter2" not in str(raised.value)
+
+
+def test_an_operator_approves_erases_and_revokes(chain, shops, office):
+    north, south = shops
+    assert office("key").strip() == str(chain.database.key.public)
+    assert "approved, may change" in office("devices")
+    assert json.loads(office("approve", south.fingerprint, "--json"))["may_change"] is False
+    office("lock", "alice")
+    assert north.genuine()[1] == "locked"
+    office("unlock", "alice")
+    assert north.genuine()[0] == "accepted"
+    assert [json.loads(line) for line in office("export").splitlines()] == chain.events()
+    office("revoke", south.fingerprint)
+    assert "outstanding  shop/north" in office("erase", "alice")
+    chain.settle()
+    assert office("erasures") == ""
+    assert json.loads(office("erasures", "alice", "--json"))["outstanding"] == [
+        "shop/south (revoked)"
+    ]
+
+
+def test_an_export_passes_the_audit_also_after_an_erasure(chain, shops, office, tmp_path):
+    office("erase", "alice")
+    chain.settle()
+    (tmp_path / "keys").write_text(office("devices", "--keys"))
+    (tmp_path / "events.jsonl").write_text(office("export"))
+    audit = paraph("audit", tmp_path / "events.jsonl", "--key", tmp_path / "keys")
+    assert audit.returncode == 0, audit.stdout + audit.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("approve", "-dash"), "no device has announced the key '-dash'"),
+        (("unlock", "nobody"), "not enrolled"),
+        (("erase", "a\0b"), "control characters"),
+        (("erasures", "nobody"), "no erasure"),
+    ],
+)
+def test_a_command_names_what_is_wrong(office, arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        office(*arguments)
+
+
+def test_beyond_loopback_the_page_needs_a_login():
+    with pytest.raises(ValueError, match="needs a login"):
+        WebSettings(host="office.example")
+
+
+def test_a_login_guards_every_path(chain, tmp_path):
+    (tmp_path / "password").write_text("sesame\n")
+    client = browser(chain, username="eva", password_file=tmp_path / "password")
+    for path in ("/", "/metrics", "/events.csv", "/customer?id=a", "/tills", "/static/live.js"):
+        logins = (None, ("eva", "wrong"), ("é", "sesame"), ("eva", "sesame"))
+        assert [client.get(path, auth=login).status_code for login in logins] == [401] * 3 + [200]
+
+
+def test_without_a_login_the_page_answers_only_as_localhost_and_only_reads(chain):
+    client = browser(chain)
+    assert client.get("/", headers={"Host": "127.0.0.1:8750"}).status_code == 200
+    assert client.get("/", headers={"Host": "rebound.example"}).status_code == 403
+    assert (client.post("/").status_code, client.get("/customer?id=%00").status_code) == (405, 400)
+
+
+def test_text_stays_text_in_the_csv(chain):
+    till, names = chain.till("north"), ["=1+1", "+1", "-1", "@A1", " =1", 'a;=1,"b"', "<script>"]
+    for name in names:
+        till.genuine(name)
+    rows = csv.DictReader(io.StringIO(browser(chain).get("/events.csv").text))
+    assert [row["customer"] for row in rows] == [f"'{name}" for name in names[:5]] + names[5:]
+
+
+def test_prometheus_reads_the_exceptions_and_no_customer(chain, shops):
+    shops[1].online = False
+    chain.run(3600)
+    exposed = browser(chain).get("/metrics").text
+    values = {
+        (sample.name, *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(exposed)
+        for sample in family.samples
+    }
+    assert values["paraph_office_exceptions", "silent"] == values["paraph_office_customers",] == 1
+    assert values["paraph_office_devices", "approved"] == 2
+    assert "alice" not in exposed
+
+
+def test_the_office_loads_no_numerical_library():
+    code = "import sys, paraph.office.web.pages; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("page", "structs"),
+    [("office.md", [OfficeConfig, WebSettings]), ("configuration.md", [OfficeSettings])],
+)
+def test_every_setting_is_documented(page, structs):
+    named = set(re.findall(r"`(?:\w+\.)?(\w+)`", (ROOT / "docs" / page).read_text()))
+    assert {field.name for struct in structs for field in fields(struct)} - {"web"} <= named
+
+
+def test_the_shipped_configuration_loads():
+    assert load_office_config(ROOT / "deploy/office/office.toml").mqtt.username == "office"
