@@ -14,8 +14,9 @@ RESPONSES = {f"{BOX}response/{op}" for op in [*Op, "unknown"]}
 EVENTS = {f"{BOX}event/{kind}" for kind in ("decision", "stability", "admin")}
 STATUS, METRICS, PROGRESS = (f"{BOX}{topic}" for topic in ("status", "metrics", "progress"))
 CHECK = f"{BOX}check"
+ASK, REPLY = f"{BOX}office/ask", f"{BOX}office/reply"
 STRAYS = {"elsewhere", f"{BOX}other", f"{BOX}request/verify/erase", f"{BOX}status/x"}
-TOPICS = REQUESTS | RESPONSES | EVENTS | STRAYS | {STATUS, METRICS, PROGRESS, CHECK}
+TOPICS = REQUESTS | RESPONSES | EVENTS | STRAYS | {STATUS, METRICS, PROGRESS, CHECK, ASK, REPLY}
 
 TILL = ["verify", "finish", "cancel", "result"]
 ENROLLER = [*TILL, "enrol", "confirm"]
@@ -33,7 +34,13 @@ RIGHTS = {
     "enroller": asking(ENROLLER),
     "admin": asking(ADMIN, *EVENTS),
     "monitor": (set(), {STATUS, METRICS, *EVENTS}),
-    "device": ({STATUS, METRICS, PROGRESS, CHECK, *RESPONSES, *EVENTS}, {CHECK, *REQUESTS}),
+    "device": (
+        {STATUS, METRICS, PROGRESS, CHECK, ASK, *RESPONSES, *EVENTS},
+        {STATUS, CHECK, REPLY, *REQUESTS},
+    ),
+    "office": ({REPLY}, {ASK, *EVENTS}),
+    "uplink": ({REPLY}, {STATUS, METRICS, ASK, *EVENTS}),
+    "bridge": ({STATUS, METRICS, ASK, *EVENTS}, {REPLY}),
 }
 
 
@@ -43,7 +50,8 @@ def running(tmp_path_factory):
     installation = Installation(tmp_path_factory.mktemp("acl"))
     with (installation.folder / "roles.acl").open("a") as roles:
         roles.write("\nuser probe\ntopic readwrite #\n")
-    logins.grant(installation.folder, "probe", "probe")
+    for role in ("probe", "office", "uplink", "bridge"):
+        logins.grant(installation.folder, role, role)
     logins.grant(installation.folder, "neighbour", "device", "shop", "other-box")
     with installation.broker:
         yield installation
@@ -92,4 +100,4 @@ def test_a_login_for_one_box_reaches_no_other(running):
         assert neighbour.may_publish("paraph/v1/shop/other-box/status")
         assert not any(map(neighbour.may_publish, TOPICS))
         assert all(map(probe.may_publish, TOPICS))
-        assert neighbour.heard() == set()
+        assert neighbour.heard() <= {"paraph/v1/shop/other-box/status"}
