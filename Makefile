@@ -9,6 +9,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 TEST_PACKAGES := gcc libc6-dev libsystemd-dev libudev1 libusb-1.0-0 pkgconf python3-dev \
 	fiu-utils libfaketime mosquitto mosquitto-clients openssl systemd
 
+FLEET_PACKAGES := chromium postgresql
+
 VM_PACKAGES := arch-test e2fsprogs systemd
 VM_PACKAGES_amd64 := qemu-system-x86
 VM_PACKAGES_arm64 := qemu-system-arm qemu-user-static
@@ -16,13 +18,18 @@ VM_PACKAGES_arm64 := qemu-system-arm qemu-user-static
 ARCH ?= amd64
 POWER_CUTS ?= 1
 
-.PHONY: demo test lint setup fault-test deb vm-test vm-test-long constraints
+.PHONY: demo test fleet-test lint setup fault-test deb vm-test vm-test-long constraints
 
 demo: .venv/has-demo
 	@$(BIN)/paraph demo
 
 test: setup
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# The office's own tests again on PostgreSQL, then a chain of real processes and the page in Chromium.
+fleet-test: setup
+	@$(NEED) $(FLEET_PACKAGES)
+	PARAPH_TEST_DATABASE=postgresql $(BIN)/pytest tests/office tests/fleet/test_*.py
 
 lint: setup
 	$(BIN)/ruff check

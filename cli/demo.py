@@ -8,11 +8,16 @@ from typing import Annotated
 
 import typer
 
+from paraph.cli.office import require_office
+
 
 def command(
     manifest: Annotated[
         Path | None, typer.Option(help="Play its first writer in place of a synthetic signer.")
     ] = None,
+    office: Annotated[
+        bool, typer.Option("--office", help="Run three tills and their back office until Ctrl-C.")
+    ] = False,
 ) -> None:
     """Start a broker, the daemon and a virtual pad; enrol a customer and verify signatures."""
     from rich.console import Console
@@ -26,6 +31,12 @@ def command(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the daemon is stopped too
     cast = manifest_cast(manifest) if manifest else synthetic_cast()
     console, topics = Console(highlight=False), Topics("demo-shop", "till-1")
+    if office:
+        require_office()
+        from paraph.cli.stage.chain import show_chain
+
+        show_chain(cast, console)
+        return
     with tempfile.TemporaryDirectory(prefix="paraph-demo-") as folder, embedded_broker() as broker:
         console.print("[bold]paraph demo[/]: a till, a daemon and a pad, in real time")
         console.print(f"   [dim]broker    [/] {broker.host}:{broker.port}, under {topics.of('#')}")

@@ -38,9 +38,12 @@ class Box:
 
 
 @contextmanager
-def running_box(folder: Path, broker: MqttSettings, topics: Topics) -> Iterator[Box]:
+def running_box(
+    folder: Path, broker: MqttSettings, topics: Topics, further_settings: str = ""
+) -> Iterator[Box]:
     config, log = folder / "paraph.toml", folder / "daemon.log"
-    config.write_text(CONFIG.format(topics=topics, broker=broker, model=PAD_MODEL, folder=folder))
+    settings = CONFIG.format(topics=topics, broker=broker, model=PAD_MODEL, folder=folder)
+    config.write_text(settings + further_settings)
     with (
         VirtualPad(PAD_MODEL, folder / "pad") as pad,
         Till(broker, topics, list(Op), events=True) as till,

@@ -57,16 +57,17 @@ class Script:
             self._show_stability(request)
         return response.outcome is Outcome.DONE
 
-    def verify(self, title: str, customer: str, signature: Signature) -> None:
+    def verify(self, title: str, customer: str, signature: Signature) -> Response:
         self._scene(title)
         self._draw(signature)
         request = Request(str(uuid.uuid4()), customer, transaction=f"sale-{self._scenes}")
-        self._ask(Op.VERIFY, request, iter([signature]))
+        response = self._ask(Op.VERIFY, request, iter([signature]))
         decision = self._event(DecisionEvent, request)
         if decision and decision.score is not None:
             score = f"{decision.score:.2f} against a threshold of {decision.threshold:.2f}"
             self._line("score", f"{score}; {decision.differed_most} differed most")
             self._show_stability(request)
+        return response
 
     def _ask(self, op: Op, request: Request, signatures: Iterator[Signature]) -> Response:
         till = self._box.till
