@@ -1,0 +1,59 @@
+"""One person's signatures at three lengths: real ones from a manifest, else synthetic ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from paraph.evaluation.manifest import by_writer, read_manifest
+from paraph.models.policy import DEFAULT_REFERENCES
+from paraph.models.signature import Signature
+from paraph.simulator.signers import Signer
+
+SHORT_S, USUAL_S = 1.0, 3.3
+REPEATS = 10  # usual signatures in a long one
+ENOUGH = 15  # genuine signatures of a writer
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    references: Sequence[Signature]
+    questioned: Sequence[Signature]
+
+
+def choose_samples(manifest: Path | None) -> list[Sample]:
+    if manifest:
+        writers = [
+            each for each in by_writer(read_manifest(manifest)) if len(each.genuine) >= ENOUGH
+        ]
+        people = [[entry.read() for entry in writer.genuine[:ENOUGH]] for writer in writers]
+    else:
+        people = [[Signer(seed).sign(n) for n in range(ENOUGH)] for seed in range(10)]
+        people.append([_first_second(signature) for signature in people[0]])
+    short, usual = (
+        min(people, key=lambda own: abs(median(each.duration_s for each in own) - target_s))
+        for target_s in (SHORT_S, USUAL_S)
+    )
+    long = [_joined((usual * 2)[start : start + REPEATS]) for start in range(ENOUGH)]
+    return [
+        Sample(name, own[:DEFAULT_REFERENCES], own[DEFAULT_REFERENCES:])
+        for name, own in (("short", short), ("usual", usual), ("long", long))
+    ]
+
+
+def _first_second(signature: Signature) -> Signature:
+    kept = signature.t_s <= SHORT_S
+    return replace(signature, **{name: held[kept] for name, held in signature.columns().items()})
+
+
+def _joined(signatures: Sequence[Signature]) -> Signature:
+    """One after the other, with the pen lifted for a moment between."""
+    parts = [each.columns() for each in signatures]
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    steps_s = np.concatenate([np.diff(each.t_s, prepend=each.t_s[0] - 0.01) for each in signatures])
+    columns["t_s"] = np.cumsum(steps_s)
+    columns["down"][np.cumsum([len(each.t_s) for each in signatures]) - 1] = False
+    return replace(signatures[0], **columns)
