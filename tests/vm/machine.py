@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 
 PROJECT = Path(__file__).parents[2]
-BOOT_LIMIT_S = 3000  # for the longest job on a loaded host; the guest has closer deadlines
+SILENCE_S = 1800  # for the longest test on a loaded host; the guest has closer deadlines
 
 # The emulator, and the guest's console. numpy's wheels need at least these processors.
 EMULATORS = {
@@ -56,7 +56,7 @@ class Machine:
             descriptors = [end.fileno() for end in ends]
             self._qemu = subprocess.Popen(self._command(descriptors), pass_fds=descriptors)
             stack.callback(self.cut_power)
-            self._deadline = time.monotonic() + BOOT_LIMIT_S
+            self._deadline = time.monotonic() + SILENCE_S
             yield
 
     def cut_power(self):
@@ -80,7 +80,9 @@ class Machine:
             time.sleep(0.02)
 
     def _pass_on_output(self):
-        print(self._output.read(), end="", flush=True)
+        if text := self._output.read():
+            print(text, end="", flush=True)
+            self._deadline = time.monotonic() + SILENCE_S
 
     def _command(self, descriptors):
         emulator, console = EMULATORS[self._arch]
