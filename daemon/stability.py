@@ -29,7 +29,7 @@ class StabilityQueue:
         self._attempts = 0
 
     def advance(self, verifying: str | None) -> None:
-        """Loading takes a child ten times as long as measuring, so it loads while someone signs.
+        """Loading takes a child longer than measuring, so it loads while someone signs.
 
         It holds no pen data until it has its job, and ends with that.
         """

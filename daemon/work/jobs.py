@@ -1,5 +1,6 @@
 """What the daemon and its children say to each other, as MessagePack on their pipes."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -60,3 +61,5 @@ def serve(kind: type[Job], work: Callable[[Job], Result]) -> None:
         except ParaphError as error:
             result = Unfit(error.code)
         sys.stdout.buffer.write(msgspec.msgpack.encode(result))
+        sys.stdout.buffer.flush()
+        os._exit(0)  # the daemon waits for the exit, and a tidy one would take some 50 ms
