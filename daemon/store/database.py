@@ -281,6 +281,8 @@ class Database:
         except (sqlite3.Error, OSError) as error:
             if means_damage(error):
                 raise self.damage(str(error)) from error
+            # What the log holds may then be in memory only, even if an earlier run wrote it.
+            self.in_doubt |= getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_IOERR_FSYNC
             message = f"{self.path}: {error}; check the disk's free space and permissions"
             self.fault = StoreError(Reason.STORE_UNAVAILABLE, message)
             raise self.fault from error

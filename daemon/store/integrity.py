@@ -1,5 +1,6 @@
 """SQLite's own check of the store's pages and indexes."""
 
+import os
 import sqlite3
 import threading
 from pathlib import Path
@@ -19,7 +20,9 @@ def find_damage(connection: sqlite3.Connection) -> str | None:
 
 
 def connect_to_read(path: Path) -> sqlite3.Connection:
-    uri = f"{path.absolute().as_uri()}?mode=ro"
+    """Also on a card that has turned read-only, where SQLite cannot make its side files."""
+    frozen = os.statvfs(path).f_flag & os.ST_RDONLY and not Path(f"{path}-wal").exists()
+    uri = f"{path.absolute().as_uri()}?mode=ro&immutable={int(frozen)}"
     return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
 
 

@@ -26,6 +26,7 @@ from paraph.drivers.status import PadFault
 from paraph.models.errors import ParaphError
 
 LOW_SPACE_BYTES = 100 << 20
+NO_SPACE_BYTES = 10 << 20  # about what the write-ahead log alone may take
 CLOCK_SLACK_S = 60
 EARLIEST_UNIX = datetime(2025, 1, 1, tzinfo=UTC).timestamp()  # older than any paraph
 FIRST_START = "nothing yet, as the daemon has never started here"
@@ -83,7 +84,8 @@ class _Box:
                 return Grade.FAILED, f"others can open {path}; run `chmod -R go= {folder}`"
         free_bytes = shutil.disk_usage(folder).free
         if free_bytes < LOW_SPACE_BYTES:
-            return Grade.WARNING, f"only {free_bytes >> 20} MiB are free for {folder}; make room"
+            grade = Grade.FAILED if free_bytes < NO_SPACE_BYTES else Grade.WARNING
+            return grade, f"only {free_bytes >> 20} MiB are free for {folder}; make room"
         return Grade.OK, f"{folder} is private and writable, with {free_bytes >> 20} MiB free"
 
     def keys(self) -> Result:

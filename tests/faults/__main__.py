@@ -29,7 +29,7 @@ def one_box(folder, seed, kills):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=500, help="at least so many in all")
-    parser.add_argument("--boxes", type=int, default=4, help="side by side, each with its broker")
+    parser.add_argument("--boxes", type=int, default=5, help="side by side, each with its broker")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     options = parser.parse_args()
     folder, began = Path(tempfile.mkdtemp(prefix="paraph-faults-")), time.monotonic()

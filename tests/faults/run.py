@@ -82,9 +82,10 @@ class Run:
 
     def _choose_moment(self):
         """Chance alone would seldom hit the few milliseconds in which a decision is committed."""
-        self._traffic.deciding.clear()
-        if self._dice.random() < 0.3 and self._traffic.deciding.wait(8):
-            time.sleep(self._dice.uniform(0, 0.15))
+        client = self._box.client
+        if self._dice.random() < 0.3:
+            client.wait("progress", client.mark(), step="sample_taken")
+            time.sleep(self._dice.uniform(0, 0.05))
             return "kill while deciding"
         time.sleep(self._dice.uniform(0, 1))
         return "kill at random"

@@ -57,7 +57,6 @@ class Traffic:
     def __init__(self, box, seed):
         self.asked = {}
         self.stopping = threading.Event()
-        self.deciding = threading.Event()  # set as a signature's `finish` is sent
         self._box, self._client, self._seed = box, box.client, seed
 
     def sign(self):
@@ -71,7 +70,6 @@ class Traffic:
             since = self._client.mark()
             self._box.pad.play(signature)
             self._send("finish", target=request_id)
-            self.deciding.set()
             self._hear(since, request_id, "response/verify")
 
     def chatter(self):
