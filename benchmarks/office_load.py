@@ -157,7 +157,7 @@ def burst(link, events, stored, office):
     print(f"events alone: {rate:,.0f} a second, at {each_ms:.2f} ms of the office's CPU each")
 
 
-def steady(link, tills, events, stored, options):
+def steady(link, tills, events, stored, office, options):
     """Events, heartbeats and fetches at fixed rates. A fetch is timed from when it was due."""
     seconds, before = options.seconds, stored()
     plan = [(index / options.rate, "event", event) for index, event in enumerate(events)]
@@ -165,7 +165,7 @@ def steady(link, tills, events, stored, options):
     plan += [(beat * SYNC_EVERY_S / len(tills), "sync", tills[beat % len(tills)]) for beat in beats]
     fetches = seconds * options.fetch_rate
     plan += [(random.uniform(0, seconds), "fetch", random.choice(tills)) for _ in range(fetches)]
-    began_s = time.monotonic()
+    began_s, began_cpu_s = time.monotonic(), cpu_s(office.process)
     for at_s, kind, subject in sorted(plan, key=lambda step: step[0]):
         if (early_s := began_s + at_s - time.monotonic()) > 0:
             time.sleep(early_s + 0.002)
@@ -183,6 +183,7 @@ def steady(link, tills, events, stored, options):
         f"  {stored() - before:,} of {len(events):,} events stored, "
         f"{len(link.fetches_ms):,} of {fetches:,} templates fetched"
     )
+    print(f"  the office used {(cpu_s(office.process) - began_cpu_s) / seconds:.0%} of a core")
     cuts = statistics.quantiles(link.fetches_ms, n=100, method="inclusive")
     worst_ms = max(link.fetches_ms)
     print(f"  fetch: median {cuts[49]:.1f} ms, p99 {cuts[98]:.1f} ms, longest {worst_ms:.1f} ms")
@@ -228,7 +229,7 @@ def main():
         )
         link = Tills(broker.port, tills, database.key.public)
         burst(link, events[:count], stored, office)
-        steady(link, tills, events[count:], stored, options)
+        steady(link, tills, events[count:], stored, office, options)
         database.close()
 
 

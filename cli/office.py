@@ -73,8 +73,8 @@ def _run(path: Path) -> None:
 
 @command.command()
 def key(config: ConfigOption) -> None:
-    """Print the public key that each till pins as `public_key` under `[office]`."""
-    print(_open(config).key.public)
+    """Print the public key that each till pins as `office.public_key`."""
+    print(_open(config, create=True).key.public)
 
 
 @command.command("devices")
@@ -187,11 +187,11 @@ def export_events(
     sys.stdout.buffer.writelines(export(_open(config), ExportFormat(kind), **wanted))
 
 
-def _open(path: Path) -> "Database":
+def _open(path: Path, *, create: bool = False) -> "Database":
     from paraph.office.config import load_office_config
     from paraph.office.database import Database
 
-    return Database(load_office_config(path))
+    return Database(load_office_config(path), create=create)
 
 
 def _order(decree: str, name: str, config: Path) -> None:

@@ -1,6 +1,8 @@
 """Answers the tills' letters, and takes their events. It has no thread or socket of its own."""
 
 from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
 
 import msgspec
 from msgspec.structs import replace
@@ -23,6 +25,14 @@ from paraph.office.devices import Device, Trust
 HOUR_S = 3600
 
 _HEARD = update(tables.devices).where(tables.devices.c.fingerprint == bindparam("wanted"))
+
+
+@dataclass(frozen=True)
+class Asked:
+    topics: Topics
+    sender: PublicKey
+    nonce: str
+    question: Question
 
 
 class Allowance:
@@ -61,37 +71,47 @@ class Clerk:
         self.events.update(stored=len(stored), repeated=repeated, invalid=invalid)
         self.decisions.update(each.facts.outcome for each in stored if each.facts.outcome)
 
-    def answer(self, message: Message) -> Message | None:
+    def read(self, message: Message) -> Asked | None:
         """Nothing is said to what is not a letter to this office."""
         try:
             topics = Topics(*msgspec.convert(message.topic.split("/")[2:4], tuple[Name, Name]))
             letter = open_letter(topics.office_ask, message.payload, Question, self._key)
-            reply = self._reply(letter.sender, topics, letter.body)
-            topic = topics.office_reply
-            payload = write_letter(topic, letter.nonce, reply, self._key, letter.sender)
         except (InputError, ValueError):
             self.letters["invalid"] += 1
             return None
-        self.letters[reply.reason if isinstance(reply, Refusal) else "answered"] += 1
-        return Message(topic, payload)
+        return Asked(topics, letter.sender, letter.nonce, letter.body)
 
-    def _reply(self, sender: PublicKey, topics: Topics, question: Question) -> Reply:
-        reading = isinstance(question, fleet.Fetch)
+    def answer(self, batch: list[Asked]) -> list[Message]:
+        """In one transaction, which is committed before any reply is written."""
+        reading = all(isinstance(asked.question, fleet.Fetch) for asked in batch)
         with self._db.reading() if reading else self._db.changing() as connection:
-            device = devices.find(connection, sender.key_id)
-            if device and device.trust is Trust.REVOKED:
-                return Refusal(Reason.REVOKED)
-            approved = device and device.trust is Trust.APPROVED
-            if not (device and approved and Topics(device.site, device.device) == topics):
-                if isinstance(question, Sync):
-                    devices.announce(connection, sender, topics, self._db.unix())
-                return Refusal(Reason.NOT_APPROVED)
-            reply = self._serve(connection, device, question)
-        if reply == Refusal(Reason.RATE_LIMITED):
-            now = self._db.unix()
-            with self._db.changing() as connection:
-                raise_alert(connection, Alert.RATE_LIMITED, now // HOUR_S, device.name, None, now)
-        return reply
+            replies = [(asked, self._reply(connection, asked)) for asked in batch]
+        messages = []
+        for asked, reply in replies:
+            self.letters[reply.reason if isinstance(reply, Refusal) else "answered"] += 1
+            if reply == Refusal(Reason.RATE_LIMITED):
+                self._alert_limited(asked.topics)
+            topic = asked.topics.office_reply
+            with suppress(ValueError):  # a degenerate key, to which nothing can be sealed
+                letter = write_letter(topic, asked.nonce, reply, self._key, asked.sender)
+                messages.append(Message(topic, letter))
+        return messages
+
+    def _alert_limited(self, topics: Topics) -> None:
+        till, now_unix = f"{topics.site}/{topics.device}", self._db.unix()
+        with self._db.changing() as connection:
+            raise_alert(connection, Alert.RATE_LIMITED, now_unix // HOUR_S, till, None, now_unix)
+
+    def _reply(self, connection: Connection, asked: Asked) -> Reply:
+        device = devices.find(connection, asked.sender.key_id)
+        if device and device.trust is Trust.REVOKED:
+            return Refusal(Reason.REVOKED)
+        approved = device and device.trust is Trust.APPROVED
+        if device and approved and Topics(device.site, device.device) == asked.topics:
+            return self._serve(connection, device, asked.question)
+        if isinstance(asked.question, Sync):
+            devices.announce(connection, asked.sender, asked.topics, self._db.unix())
+        return Refusal(Reason.NOT_APPROVED)
 
     def _serve(self, connection: Connection, device: Device, question: Question) -> Reply:
         key, now_unix = self._key, self._db.unix()

@@ -27,17 +27,26 @@ _LOCK = select(office.c.id).with_for_update()
 
 
 class Database:
-    """Raises ParaphError (`database`) whenever the database fails."""
+    """Raises ParaphError (`database`) whenever the database fails.
 
-    def __init__(self, config: OfficeConfig, unix: Callable[[], float] = time.time) -> None:
+    Without `create`, the office must exist: an order given to a new, empty one would reach no till.
+    """
+
+    def __init__(
+        self, config: OfficeConfig, unix: Callable[[], float] = time.time, *, create: bool = True
+    ) -> None:
         self.unix = unix
         try:
+            key_path = credential(KEY_FILE) or config.state_dir / KEY_FILE
+            if not (create or key_path.exists()):
+                message = f"{key_path} is missing: check state_dir, or run `paraph office key`"
+                raise InputError("no_office", message)
             config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._engine = _engine(_url(config))
             with self._transaction(writing=True) as connection:
                 migrations.upgrade(connection)
             with self.changing() as connection:
-                self.key = _key(connection, config.state_dir)
+                self.key = _key(connection, key_path)
         except OSError as error:
             message = f"cannot use {error.filename}: {error.strerror}; check it and its owner"
             raise ParaphError("bad_state_dir", message) from None
@@ -75,6 +84,9 @@ def _url(config: OfficeConfig) -> URL:
     if config.database is None:
         path = config.state_dir / SQLITE_FILE
         if not path.exists():
+            if path.with_name(KEY_FILE).exists():  # an empty one would hide the loss
+                message = f"{path} is missing: restore it, or create it empty to start afresh"
+                raise ParaphError("database", message)
             path.touch(mode=0o600)  # SQLite gives its other files the same mode
         return URL.create("sqlite", database=str(path))
     with suppress(ArgumentError, ValueError):
@@ -104,8 +116,7 @@ def _engine(url: URL) -> Engine:
     return engine
 
 
-def _key(connection: Connection, state_dir: Path) -> PrivateKey:
-    path = credential(KEY_FILE) or state_dir / KEY_FILE
+def _key(connection: Connection, path: Path) -> PrivateKey:
     expected = connection.scalar(select(office.c.key_id))
     if not path.exists():
         if expected:  # a new key would open no template, and no till would obey it

@@ -9,17 +9,20 @@ import secrets
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 
 from paraph.daemon.wire.client import Client, ClientEvent, Connected, Disconnected, Message
+from paraph.daemon.wire.fleet import Sync
 from paraph.daemon.wire.topics import Topics
 from paraph.models.errors import ParaphError
 from paraph.office import intake
-from paraph.office.clerk import Clerk
+from paraph.office.clerk import Asked, Clerk
 from paraph.office.config import OfficeConfig
 from paraph.office.database import Database
 
 EVENT_BATCH = 50  # a letter may have to wait for one batch
+BATCH_DELAY_S = 0.1  # for a batch to fill, as each costs a commit
 LETTERS_IN_A_ROW = 20
 TRAY_BYTES = 32 << 20
 PRUNE_EVERY_S = 2
@@ -28,10 +31,10 @@ log = logging.getLogger(__name__)
 
 
 class Tray:
-    """Messages from the network thread, up to a total size."""
+    """Messages from the network thread, up to a total size. It wakes the loop for a `batch`."""
 
-    def __init__(self, arrived: threading.Event) -> None:
-        self._arrived, self._lock = arrived, threading.Lock()
+    def __init__(self, arrived: threading.Event, batch: int) -> None:
+        self._arrived, self._batch, self._lock = arrived, batch, threading.Lock()
         self._messages: deque[Message] = deque()
         self._bytes = 0
         self.dropped = 0
@@ -43,7 +46,12 @@ class Tray:
                 return
             self._messages.append(message)
             self._bytes += _weight(message)
-        self._arrived.set()
+        if self.ready:
+            self._arrived.set()
+
+    @property
+    def ready(self) -> bool:
+        return len(self._messages) >= self._batch
 
     def take(self, most: int) -> list[Message]:
         with self._lock:
@@ -61,13 +69,14 @@ class Service:
         self._config, self._db = config, database
         self.clerk = Clerk(config, database)
         self._arrived = threading.Event()
-        self.letters, self.events = Tray(self._arrived), Tray(self._arrived)
+        self.letters, self.events = Tray(self._arrived, 1), Tray(self._arrived, EVENT_BATCH)
         self._links: dict[str, Connected | Disconnected] = {}
         tills = [Topics(site, "+") for site in config.sites or ["+"]]
         # Two connections, so that a flood of events cannot queue before a letter at the broker.
         self._post = self._client("letters", [till.office_ask for till in tills], self.letters)
         self._feed = self._client("events", [till.event("+") for till in tills], self.events)
-        self._prune_due_mono = 0.0
+        self._heartbeats: list[Asked] = []
+        self._batches_due_mono = self._prune_due_mono = 0.0
         self._trouble = ""
         self._stopping = False
 
@@ -86,7 +95,8 @@ class Service:
             while not self._stopping:
                 if not (self._post.alive and self._feed.alive):
                     raise ParaphError("internal", "an MQTT thread died; the log above says why")
-                self._arrived.wait(0.25)
+                if not (self.letters.ready or self.events.ready):
+                    self._arrived.wait(BATCH_DELAY_S)
                 self._arrived.clear()
                 self._turn()
         finally:
@@ -94,25 +104,35 @@ class Service:
             self._feed.stop()
 
     def _turn(self) -> None:
-        letters = self.letters.take(LETTERS_IN_A_ROW)
-        work = [partial(self._answer, letter) for letter in letters]
-        if events := self.events.take(EVENT_BATCH):
-            work.append(partial(self.clerk.take_events, [event.payload for event in events]))
-        if work:
-            self._arrived.set()  # there may be more
-        if time.monotonic() >= self._prune_due_mono:
-            self._prune_due_mono = time.monotonic() + PRUNE_EVERY_S
-            work.append(partial(self._prune))
-        for job in work:
-            try:
-                job()
-            except Exception as error:  # one till's message must not stop the whole chain
-                if str(error) != self._trouble:
-                    log.error("%s", error, exc_info=not isinstance(error, ParaphError))
-                self._trouble = str(error)
+        """A customer may be waiting for any letter but a heartbeat, so heartbeats come last."""
+        for asked in filter(None, map(self.clerk.read, self.letters.take(LETTERS_IN_A_ROW))):
+            if isinstance(asked.question, Sync):
+                self._heartbeats.append(asked)
+            else:
+                self._attempt(partial(self._answer, [asked]))
+        now_mono = time.monotonic()
+        due = now_mono >= self._batches_due_mono
+        if due:
+            self._batches_due_mono = now_mono + BATCH_DELAY_S
+        if (due or self.events.ready) and (events := self.events.take(EVENT_BATCH)):
+            self._attempt(partial(self.clerk.take_events, [event.payload for event in events]))
+        if self._heartbeats and (due or len(self._heartbeats) >= LETTERS_IN_A_ROW):
+            self._attempt(partial(self._answer, self._heartbeats))
+            self._heartbeats = []
+        if now_mono >= self._prune_due_mono:
+            self._prune_due_mono = now_mono + PRUNE_EVERY_S
+            self._attempt(self._prune)
 
-    def _answer(self, letter: Message) -> None:
-        if reply := self.clerk.answer(letter):
+    def _attempt(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:  # one till's message must not stop the whole chain
+            if str(error) != self._trouble:
+                log.error("%s", error, exc_info=not isinstance(error, ParaphError))
+            self._trouble = str(error)
+
+    def _answer(self, batch: list[Asked]) -> None:
+        for reply in self.clerk.answer(batch):
             self._post.publish(reply)
 
     def _prune(self) -> None:

@@ -174,10 +174,14 @@ class Chain:
             self.asked.append(letter)
             body = open_letter(letter.topic, letter.payload, Question, self.database.key).body
             if self.passes(body):
-                self.replied.append(self.clerk.answer(letter).payload)
+                self.replied.append(self.answer(letter))
                 if self.returns(body):
                     till.hear(self.replied[-1])
         return len(letters) + len(events)
+
+    def answer(self, letter):
+        [reply] = self.clerk.answer([self.clerk.read(letter)])
+        return reply.payload
 
     def order(self, decree, customer="alice"):
         with self.database.changing() as connection:

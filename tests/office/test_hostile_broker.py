@@ -19,7 +19,7 @@ LETTER = write_letter("topic", "n" * 16, FETCH, TILL, OFFICE.public)
 
 def replay_questions(chain):
     for letter in chain.asked * 2:
-        chain.clerk.answer(letter)
+        chain.answer(letter)
 
 
 def test_a_letter_opens_only_on_its_topic_and_for_its_recipient():

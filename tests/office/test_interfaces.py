@@ -4,9 +4,13 @@ import csv
 import io
 import json
 import re
+import ssl
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPSConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -21,10 +25,12 @@ from paraph.daemon.config import OfficeSettings
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.models.errors import InputError, ParaphError
 from paraph.office.config import OfficeConfig, WebSettings, load_office_config
-from paraph.office.database import KEY_FILE, Database
+from paraph.office.database import KEY_FILE, SQLITE_FILE, Database
 from paraph.office.service import Service
 from paraph.office.tables import metadata
 from paraph.office.web.pages import make_app
+from paraph.office.web.server import serving
+from tests.deploy.installation import Installation
 from tests.rig import paraph
 from tests.rig.office import Office
 
@@ -73,6 +79,16 @@ def test_a_lost_or_other_key_is_an_error_and_never_made_anew(chain):
     path.write_bytes(PrivateKey.generate().to_pem())
     with pytest.raises(ParaphError, match="needs the key"):
         Database(chain.config)
+
+
+def test_no_empty_office_takes_the_place_of_a_missing_one(tmp_path):
+    config = OfficeConfig(tmp_path / "office")
+    with pytest.raises(InputError, match="check state_dir"):
+        Database(config, create=False)
+    Database(config).close()
+    (config.state_dir / SQLITE_FILE).unlink()
+    with pytest.raises(ParaphError, match="restore it"):
+        Database(config)
 
 
 def test_a_database_out_of_reach_is_named_without_its_password(tmp_path):
@@ -135,6 +151,18 @@ def test_a_login_guards_every_path(chain, tmp_path):
     for path in ("/", "/metrics", "/events.csv", "/customer?id=a", "/tills", "/static/live.js"):
         logins = (None, ("eva", "wrong"), ("é", "sesame"), ("eva", "sesame"))
         assert [client.get(path, auth=login).status_code for login in logins] == [401] * 3 + [200]
+
+
+def test_the_page_is_served_over_tls(chain, tmp_path):
+    (folder := tmp_path / "etc").mkdir()
+    Installation(folder)
+    settings = WebSettings(port=0, cert_file=folder / "broker/server.pem")
+    context = ssl.create_default_context(cafile=folder / "ca.pem")
+    with serving(browser(chain).application, settings) as address:
+        link = HTTPSConnection(urlsplit(address).netloc, context=context, timeout=60)
+        with closing(link):
+            link.request("GET", "/")
+            assert b"Nothing needs attention" in link.getresponse().read()
 
 
 def test_without_a_login_the_page_answers_only_as_localhost_and_only_reads(chain):
