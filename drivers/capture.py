@@ -17,6 +17,8 @@ MAX_LOST_SHARE = 0.05
 MAX_LOST_RUN_S = 0.1
 BEHIND_S = 0.15  # a reader that keeps up reports more often than this
 CATCH_UP_S = 0.05
+BRIEF_LIFT_S = 0.5  # a pen that lands again this soon is still on the same signature
+TREMOR_MM = 1.0  # a pen that stays within this is resting
 GLITCH_MM = 5.0  # no hand goes this far and back within two samples
 
 
@@ -37,6 +39,35 @@ PAD_FLOODING = CaptureFault("pad_flooding", "the pad sends more than any pen cou
 PAD_LOST = CaptureFault("pad_lost", "the pad went away during the signature; check its cable")
 
 
+class _Leftover:
+    """Follows a signature that was begun too early, until the pen stops or leaves the pad.
+
+    Its remaining strokes would be judged as a signature, and cost the customer an attempt.
+    """
+
+    def __init__(self, opened_mono: float) -> None:
+        self._opened_mono = opened_mono
+        self._in_stroke = False
+        self._until_mono = -math.inf
+        self._moved_from_mm: complex | None = None
+
+    def claims(self, sample: PenSample) -> bool:
+        if not self._in_stroke and sample.arrival_mono >= max(self._opened_mono, self._until_mono):
+            return False
+        self._in_stroke = sample.down
+        at_mm = complex(sample.x_mm, sample.y_mm)
+        if not sample.near:
+            self._moved_from_mm, self._until_mono = None, -math.inf
+        elif not sample.down:
+            self._moved_from_mm = None
+        elif self._moved_from_mm is None:
+            self._moved_from_mm = at_mm
+        elif abs(at_mm - self._moved_from_mm) > TREMOR_MM:
+            self._moved_from_mm = at_mm
+            self._until_mono = max(sample.arrival_mono, self._opened_mono) + BRIEF_LIFT_S
+        return True
+
+
 class Capture:
     """From the first new contact after `opened_mono` until `finish`, or a pause without contact.
 
@@ -44,11 +75,10 @@ class Capture:
     """
 
     def __init__(self, opened_mono: float, pause_s: float = DEFAULT_PAUSE_S) -> None:
-        self._opened_mono = opened_mono
+        self._leftover = _Leftover(opened_mono)
         self._pause_s = pause_s
         self._pad = ""
         self._samples: list[PenSample] = []
-        self._stale_stroke = False
         self._lifted_mono: float | None = None
         self._read_until_mono = opened_mono
         self._finish_mono = math.inf
@@ -91,11 +121,11 @@ class Capture:
         return self._result
 
     def _take(self, sample: PenSample) -> CaptureFault | None:
-        if self._stale_stroke or sample.arrival_mono < self._opened_mono:
+        if self._leftover.claims(sample):
             # The reader marks the beginning with such a sample. Whatever was on its way before
             # that belongs to the previous signature.
             self._samples.clear()
-            self._stale_stroke, self.signing = sample.down, False
+            self.signing = False
             return None
         if not (self.signing or sample.down):
             return None

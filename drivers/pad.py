@@ -1,5 +1,6 @@
 """Joins a model's protocol to a link: the start-up that it needs, and its decoder."""
 
+from collections import deque
 from contextlib import suppress
 from typing import cast
 
@@ -19,6 +20,7 @@ from paraph.drivers.status import PadError, PadFault
 
 WRONG_MODE_MISFITS = 30
 MODE_SWITCH_TRIES = 3
+RECENT_SAMPLES = 256  # a second of any pad
 _WACOM_SERIAL = (Protocol.WACOM_IV, Protocol.WACOM_V)
 
 
@@ -55,7 +57,7 @@ class Pad:
         self.description = description
         self._decoder = decoder_for(description)
         self._sampler = Sampler()
-        self.latest: PenSample | None = None
+        self.recent: deque[PenSample] = deque(maxlen=RECENT_SAMPLES)
 
     def decode(self, chunks: list[Chunk]) -> list[PenSample]:
         samples = [
@@ -63,7 +65,7 @@ class Pad:
             for chunk in chunks
             for report in self._decoder.feed(chunk.data)
         ]
-        self.latest = samples[-1] if samples else self.latest
+        self.recent.extend(samples)
         return samples
 
     @property

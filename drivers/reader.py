@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
+from paraph.drivers.capture import BRIEF_LIFT_S
 from paraph.drivers.opening import explain, open_pad
 from paraph.drivers.pad import WRONG_MODE_MISFITS, Pad
 from paraph.drivers.samples import PenInput
@@ -62,7 +63,6 @@ class PadReader(threading.Thread):
         self._misfits_seen = 0
         self._wrong_mode_until_mono = 0.0
         self.heartbeat_mono = time.monotonic()
-        self._openings = 0
 
     def begin_signature(self) -> None:
         """Returns when all earlier ink has been read away, and the pad's screen is clear."""
@@ -89,7 +89,6 @@ class PadReader(threading.Thread):
                 self._stopping.wait(RETRY_S)
 
     def _serve(self, pad: Pad) -> None:
-        self._openings += 1
         self._misfits_seen, self._wrong_mode_until_mono = 0, 0.0
         with closing(pad.link):
             try:
@@ -121,9 +120,14 @@ class PadReader(threading.Thread):
         deadline_mono = time.monotonic() + DRAIN_S
         while (chunks := pad.link.read(0)) and time.monotonic() < deadline_mono:
             pad.decode(chunks)
-        # The capture must know of a pen that is already down, even if it rests in silence.
-        earlier = (pad.latest._replace(arrival_mono=-math.inf),) if pad.latest else ()
-        self._post(PenInput(pad.description.label, earlier, time.monotonic()))
+        # The capture must know of a pen that is already writing, or that rests in silence.
+        now_mono = time.monotonic()
+        earlier = tuple(
+            sample._replace(arrival_mono=-math.inf)
+            for sample in pad.recent
+            if now_mono - sample.arrival_mono < BRIEF_LIFT_S or sample is pad.recent[-1]
+        )
+        self._post(PenInput(pad.description.label, earlier, now_mono))
 
     def _pass_on(self, pad: Pad) -> None:
         self.heartbeat_mono = until_mono = time.monotonic()
@@ -148,7 +152,3 @@ class PadReader(threading.Thread):
         if status != self._status:
             self._status = status
             self._post(status)
-
-    @property
-    def reopened(self) -> int:
-        return max(self._openings - 1, 0)

@@ -125,6 +125,7 @@ class Sampler:
             ticks,
             sequence,
             report.after_overflow,
+            report.near,
         )
 
 

@@ -17,6 +17,7 @@ class PenSample(NamedTuple):
     ticks: int | None = None  # the pad's clock, unwrapped, in a unit of its own
     sequence: int | None = None  # the pad's count of its reports, unwrapped
     after_overflow: bool = False  # the kernel threw away an unknown number before this one
+    near: bool = True  # False once the pen has left the pad's range
 
 
 @dataclass(frozen=True)

@@ -38,4 +38,4 @@ class RecordedPad(Pad):
 
     def invite(self, wanted: bool) -> None:
         self._replay.play(self._chunks if wanted else [])
-        self.latest = None
+        self.recent.clear()

@@ -19,8 +19,8 @@ def feed(capture, samples=(), until_mono=None):
     return capture.feed(PenInput("a-pad", tuple(samples), until_mono))
 
 
-def lift(at_mono):
-    return PenSample(at_mono, 0, 0, False)
+def lift(at_mono, near=True):
+    return PenSample(at_mono, 0, 0, False, near=near)
 
 
 def test_it_ends_after_a_pause_without_contact():
@@ -42,9 +42,25 @@ def test_it_ends_after_a_pause_without_contact():
 def test_a_stroke_begun_before_the_request_is_left_out(known_from_mono):
     capture = Capture(10.0)
     stale = [PenSample(10 + n / 100, 80 + n, 80, True) for n in range(30)]
-    feed(capture, [PenSample(known_from_mono, 80, 80, True), *stale, lift(10.3)])
+    feed(capture, [PenSample(known_from_mono, 80, 80, True), *stale, lift(10.3, near=False)])
     assert not capture.signing
     feed(capture, samples_of(INK, 10.4))
+    assert error_mm(capture.finish(), INK) < 1e-6
+
+
+@pytest.mark.parametrize("opened_mono", [0.4, 1.0], ids=["in a stroke", "in a lift"])
+def test_the_later_strokes_of_a_signature_begun_before_the_request_are_left_out(opened_mono):
+    capture = Capture(opened_mono)
+    assert feed(capture, [*samples_of(INK), lift(2.01)], 4.0) is None
+    assert not capture.signing
+    feed(capture, samples_of(INK, 4.1))
+    assert error_mm(capture.finish(), INK) < 1e-6
+
+
+def test_a_pen_that_only_rested_may_sign_at_once():
+    capture = Capture(10.0)
+    resting = [PenSample(9.9 + n / 100, 80 + n % 2 / 10, 80, True) for n in range(30)]
+    feed(capture, [*resting, lift(10.2), *samples_of(INK, 10.3)])
     assert error_mm(capture.finish(), INK) < 1e-6
 
 

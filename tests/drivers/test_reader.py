@@ -11,6 +11,7 @@ import pytest
 from paraph.drivers.capture import Capture
 from paraph.drivers.reader import PadReader, probe
 from paraph.drivers.recordings import chunk_line, header_line
+from paraph.drivers.reports import pen_left
 from paraph.drivers.samples import PenInput
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadFault, PadStatus
@@ -89,7 +90,6 @@ def test_it_starts_without_a_pad_and_follows_the_cable(link):
             pad.plug()
             host.await_status(None)
             assert_is_the_ink(host.capture(lambda: pad.play(INK)), "wacom-v")
-        assert host.reader.reopened == 1
 
 
 def test_earlier_ink_and_a_pen_resting_in_silence_are_kept_out(link):
@@ -101,10 +101,29 @@ def test_earlier_ink_and_a_pen_resting_in_silence_are_kept_out(link):
 
         def sign():
             pad.send(b"".join(packets[50:105]))
+            pad.send(pad.device.encode(pen_left(pad.device.scale)))
             pad.play(INK)
 
         assert host.events.empty()
         assert_is_the_ink(host.capture(sign), "topaz")
+
+
+def test_a_request_that_opens_in_a_lift_skips_the_rest_of_that_signature(link, monkeypatch):
+    monkeypatch.setattr("paraph.drivers.reader.BRIEF_LIFT_S", PATIENCE_S)  # for a loaded machine
+    monkeypatch.setattr("paraph.drivers.capture.BRIEF_LIFT_S", PATIENCE_S)
+    with VirtualPad("wacom-v", link) as pad, reading("wacom-v", link) as host:
+        host.await_status(None)
+        pad.play(scribble(0.1))  # the pad has now heard the command to stream
+        packets = [chunk.data for chunk in pad.device.traffic(scribble())]
+        half = len(packets) // 2
+        pad.send(b"".join(packets[:half]))
+        time.sleep(0.2)  # for the terminal to pass them on
+
+        def sign():
+            pad.send(b"".join(packets[half:]))
+            pad.play(INK)
+
+        assert_is_the_ink(host.capture(sign), "wacom-v")
 
 
 def test_a_tablet_that_falls_back_to_mouse_mode_is_reported_and_switched_again(link):
