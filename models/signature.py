@@ -1,6 +1,6 @@
 """A signature as it was captured, in physical units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,9 @@ class Signature:
     pad: str = ""  # the pad model, or the format of the file that it came from
 
     def __post_init__(self) -> None:
+        for field in fields(self):  # `columns` would pass over a caller's list or pandas column
+            if field.name != "pad" and (held := getattr(self, field.name)) is not None:
+                object.__setattr__(self, field.name, np.asarray(held))
         if len(self.t_s) > MAX_SAMPLES:
             raise InputError(
                 "too_long", f"{len(self.t_s)} samples are over the limit of {MAX_SAMPLES}"

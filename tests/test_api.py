@@ -4,8 +4,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import paraph
+from paraph.models.threads import one_blas_thread
 from paraph.simulator.signers import Signer
 
 MANUAL = Path(__file__).parents[1] / "docs" / "python.md"
@@ -43,3 +45,20 @@ def test_enrol_names_a_refused_signature_by_its_place():
 def test_a_lone_path_is_one_reference():
     with pytest.raises(paraph.InputError, match="3 to 10 signatures, not 1"):
         paraph.enrol("a.csv")
+
+
+def test_a_signature_made_from_lists_keeps_every_channel():
+    columns = Signer(1).sign(0).columns()
+    made = paraph.Signature(**{name: values.tolist() for name, values in columns.items()})
+    assert made.columns().keys() == columns.keys()
+
+
+def test_blas_is_held_to_one_thread_and_then_given_back():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        with one_blas_thread():
+            assert threads() == {1}
+        paraph.stability(Signer(1).sign(0), [Signer(1).sign(1)])
+        assert threads() == {2}

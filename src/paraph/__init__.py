@@ -68,6 +68,7 @@ def enrol(
     from paraph.drivers.formats.disk import naming
     from paraph.models.conditioning import condition
     from paraph.models.quality import check_sample, find_outlier
+    from paraph.models.threads import one_blas_thread
 
     sources = _several(references)
     require_reference_count(len(sources))
@@ -77,16 +78,19 @@ def enrol(
         for number, source in enumerate(sources, 1)
     ]
     for index, signature in enumerate(signatures):
-        with naming(names[index]):
+        with naming(names[index]), one_blas_thread():
             condition(signature)  # what cannot be learnt is refused by name, even when forced
             if not force:
                 check_sample(signature, signatures[:index])
-    if not force and (outlier := find_outlier(signatures)) is not None:
+    with one_blas_thread():
+        outlier = None if force else find_outlier(signatures)
+    if outlier is not None:
         raise InputError("outlier", f"{names[outlier]}: it is unlike the others; sign again")
 
     from paraph.models import enrolment  # the slow import waits until the references have passed
 
-    return enrolment.enrol(signatures)
+    with one_blas_thread():
+        return enrolment.enrol(signatures)
 
 
 def save_template(path: _Path, template: Template) -> None:
@@ -117,20 +121,24 @@ def verify(
     A rejection is a verdict; InputError means that there is no decision.
     """
     from paraph.drivers.formats.model_files import read_calibration, read_cohort
+    from paraph.models.threads import one_blas_thread
     from paraph.models.verifier import Verifier
 
     verifier = Verifier(Engine(engine), read_cohort(cohort), read_calibration(calibration))
-    return verifier.verify(template, _signature(signature), Policy(policy))
+    questioned = _signature(signature)
+    with one_blas_thread():
+        return verifier.verify(template, questioned, Policy(policy))
 
 
 def stability(signature: Signature | _Path, against: Iterable[Signature | _Path]) -> Stability:
     """How steadily each of a signature's strokes recurs in others (Pirlo et al. 2013)."""
     from paraph.models.extraction import extract_strokes
     from paraph.models.stability import measure_stability
+    from paraph.models.threads import one_blas_thread
 
-    own, *others = (
-        extract_strokes(_signature(source)).peaks for source in [signature, *_several(against)]
-    )
+    signatures = [_signature(source) for source in [signature, *_several(against)]]
+    with one_blas_thread():
+        own, *others = (extract_strokes(each).peaks for each in signatures)
     return measure_stability(own, others)
 
 
