@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from paraph.cli.options import CohortOption, JsonOption
+from paraph.cli.options import CohortOption, JsonOption, ReportOption
 from paraph.cli.outputs import check_output, prepare_report, table_console
 
 
@@ -19,9 +19,7 @@ def command(
     study: Annotated[
         bool, typer.Option("--study", help="Also try other pads, `confirm`, and less evidence.")
     ] = False,
-    report: Annotated[
-        Path | None, typer.Option(help="Write the figures and a DET plot into this folder.")
-    ] = None,
+    report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Refit the fusion and the thresholds, and test them on writers and pads held out."""

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from paraph.cli.options import JsonOption
+from paraph.cli.outputs import check_output
 
 
 def command(
@@ -22,6 +23,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Build a cohort from manifests, or from synthetic signers."""
+    check_output(output, inputs=manifests or [])
+
     from paraph.drivers.formats.model_files import read_calibration, write_cohort
     from paraph.evaluation.cohorts import SYNTHETIC_SIGNERS, casual_cohort, synthetic_cohort
     from paraph.evaluation.manifest import by_writer, read_manifest

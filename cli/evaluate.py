@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from paraph.cli.options import CalibrationOption, JsonOption, PolicyOption
+from paraph.cli.options import CalibrationOption, JsonOption, PolicyOption, ReportOption
 from paraph.cli.outputs import check_output, prepare_report, table_console
 from paraph.drivers.formats.disk import naming, write_private
 from paraph.evaluation.protocols import Protocol
@@ -28,9 +28,7 @@ def command(
     calibration: CalibrationOption = None,
     policy: PolicyOption = Policy.STANDARD,
     scores: Annotated[Path | None, typer.Option(help="Write every trial to this CSV.")] = None,
-    report: Annotated[
-        Path | None, typer.Option(help="Write the figures and a DET plot into this folder.")
-    ] = None,
+    report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Measure error rates on the signatures that a manifest lists."""

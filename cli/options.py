@@ -30,4 +30,7 @@ CohortOption = Annotated[
 CalibrationOption = Annotated[
     Path | None, typer.Option(help="A file from `paraph calibrate`, in place of the shipped one.")
 ]
+ReportOption = Annotated[
+    Path | None, typer.Option(help="Write the figures and a DET plot into this folder.")
+]
 ConfigOption = Annotated[Path, typer.Option("--config", help="The configuration file, in TOML.")]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from paraph.cli.options import FormatOption, JsonOption
-from paraph.cli.outputs import prepare_report
+from paraph.cli.outputs import prepare_report, table_console
 from paraph.drivers.formats import Format
 from paraph.drivers.formats.disk import naming
 from paraph.models.errors import InputError
@@ -104,8 +104,6 @@ def _print_fault(path: str, error: InputError, as_json: bool) -> None:
 
 
 def _study(manifests: list[Path], report: Path | None, as_json: bool) -> None:
-    from rich.console import Console
-
     from paraph.evaluation import stability_report
     from paraph.evaluation.manifest import by_writer, read_manifest
     from paraph.evaluation.stability_study import study_corpus
@@ -119,7 +117,7 @@ def _study(manifests: list[Path], report: Path | None, as_json: bool) -> None:
         if as_json:
             print(stability_report.as_json(summary), flush=True)
         else:
-            Console().print(stability_report.as_tables(summary))
+            table_console().print(stability_report.as_tables(summary))
         if report:
             with naming(report):
                 stability_report.write_report(report, summary, studies)

@@ -178,9 +178,8 @@ def _find_gaps(stream: _Stream, elapsed_s: Floats, period_s: float, least_period
         lifted = step + np.flatnonzero(~stream.inked[step:end])
         if len(lifted):
             cuts[lifted[0]] = True
-        elif witnesses < (
-            2 if alone else WITNESSES
-        ):  # it may only be the stroke's end that is late
+        elif witnesses < (2 if alone else WITNESSES):
+            # It may only be the stroke's end that is late.
             cuts[step + pace.argmax()] |= pace.max() > max(LONG_JUMP, gaps[step] / 3)
         elif pace.max() > JUMP:
             likeliest = np.argsort(-pace)[: max(round(rises[step]), 1)]

@@ -51,7 +51,8 @@ def plot_det(curves: Sequence[Curve], title: str, path: Path) -> None:
     axes.set(xlabel="False accepts (%)", ylabel="False rejects (%)")
     axes.set_title(title, parse_math=False, fontsize="medium")
     axes.grid(color="0.92")
-    axes.legend(loc="upper right")
+    if curves:  # a corpus of one writer and no forgeries has none
+        axes.legend(loc="upper right")
     figure.savefig(path, dpi=120)
 
 

@@ -24,7 +24,6 @@ from paraph.models.stroke_fit import (
 )
 from paraph.models.time_functions import regression_slope
 
-EXTRACTION_VERSION = 1  # raise it when peaks kept from earlier would no longer match new ones
 RATE_HZ = 200.0
 CUTOFF_HZ = 10.0
 ENOUGH_SNR_DB = 29.0  # strokes added past this follow noise, and differ between attempts

@@ -85,9 +85,8 @@ def _schedule(signature: Signature, rate_hz: float) -> tuple[Floats, Floats]:
     """
     contact = np.flatnonzero(signature.down)
     steps_s, lifted = np.diff(signature.t_s[contact]), np.diff(contact) > 1
-    if (
-        len(steps_s) > 2 and steps_s[~lifted].any()
-    ):  # a file's jitter is its recorder's, not the pen's
+    if len(steps_s) > 2 and steps_s[~lifted].any():
+        # A file's jitter is its recorder's, not the pen's.
         steps_s, _ = even_steps(steps_s, lifted, MAX_PLAY_S)
     t_slots = np.concatenate([[0.0], np.cumsum(steps_s)]) * rate_hz
     hover = round(HOVER_S * rate_hz)

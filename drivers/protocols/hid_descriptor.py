@@ -15,7 +15,6 @@ LONG_ITEM = 0xFE
 
 class Tag(IntEnum):
     INPUT = 0x80
-    OUTPUT = 0x90
     COLLECTION = 0xA0
     FEATURE = 0xB0
     END_COLLECTION = 0xC0

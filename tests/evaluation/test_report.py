@@ -1,6 +1,9 @@
 import csv
 from pathlib import Path
 
+import pytest
+
+from paraph.evaluation.det_plot import plot_det
 from paraph.evaluation.experiment import Conditions, Evaluation
 from paraph.evaluation.figures import compute_figures
 from paraph.evaluation.manifest import Entry
@@ -62,4 +65,10 @@ def test_in_the_report_text_is_no_markup(tmp_path):
     assert "&lt;b&gt;.csv" in page
     assert "&lt;i&gt;[bold]gone.csv" in page
     assert "fitted on 1 of these 2 writers" in page
+    assert (tmp_path / "det.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_plot_without_impostors_is_drawn_without_a_warning(tmp_path):
+    plot_det([], "one writer", tmp_path / "det.png")
     assert (tmp_path / "det.png").read_bytes().startswith(b"\x89PNG")
