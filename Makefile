@@ -18,7 +18,7 @@ VM_PACKAGES_arm64 := qemu-system-arm qemu-user-static
 ARCH ?= amd64
 POWER_CUTS ?= 1
 
-.PHONY: demo test fleet-test lint setup fault-test deb vm-test vm-test-long constraints
+.PHONY: demo test fleet-test lint setup fault-test bench deb vm-test vm-test-long constraints
 
 demo: .venv/has-demo
 	@$(BIN)/paraph demo
@@ -45,6 +45,10 @@ setup:
 # The long fault run. `make test` has a short one.
 fault-test: setup
 	$(BIN)/python -m tests.faults --kills 500
+
+# On real signatures if there are any, and otherwise on synthetic ones.
+bench: setup
+	$(BIN)/python -m benchmarks $(if $(PARAPH_DATA),$(PARAPH_DATA)/mcyt/manifest.csv)
 
 deb: deb-amd64 deb-arm64
 

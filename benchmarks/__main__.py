@@ -38,7 +38,10 @@ def main(
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     parts, samples = only or list(Part), choose_samples(manifest)
     usual = samples[1]
-    headings = [f"{each.name}, {each.questioned[0].duration_s:.1f} s" for each in samples]
+    headings = [
+        f"{each.name}, {median(one.duration_s for one in each.questioned):.1f} s"
+        for each in samples
+    ]
     print(f"Signatures: {manifest.parent.name if manifest else 'synthetic'}")
     with tempfile.TemporaryDirectory(prefix="paraph-bench-") as scratch:
 

@@ -1,7 +1,7 @@
 """The models through the Python interface, each timed in turn with its stock counterpart."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -13,11 +13,13 @@ from paraph.models.conditioning import condition
 from paraph.models.extraction import extract_strokes
 from paraph.models.hmm_training import ITERATIONS, train_hmm
 from paraph.models.quality import measure_quality
+from paraph.models.signature import Signature
 from paraph.models.stability import measure_stability
-from paraph.models.template import decode_template, encode_template
+from paraph.models.template import Template, decode_template, encode_template
 from paraph.models.time_functions import Channel, function_mask, paper_functions
 
 Work = Callable[[], object]
+Round = tuple[Work, dict[str, Work]]  # the stock work, and ours by name
 
 
 @dataclass(frozen=True)
@@ -26,31 +28,37 @@ class Timing:
     stock_s: float
 
 
-def yardstick(sample: Sample) -> Work:
+def yardstick(template: Template, signature: Signature) -> Work:
     """Stock `decode` for the claimed model and each of the cohort's, on ready-made functions."""
-    models = [paraph.enrol(sample.references, force=True).hmm, *default_cohort().models]
-    stock = [as_stock(model, function_mask(frozenset(Channel))) for model in models]
-    functions = paper_functions(condition(sample.questioned[0]))
+    used = function_mask(frozenset(Channel))
+    stock = [as_stock(model, used) for model in (template.hmm, *default_cohort().models)]
+    functions = paper_functions(condition(signature))
     return lambda: [model.decode(functions) for model in stock]
 
 
 def time_deciding(sample: Sample) -> dict[str, Timing]:
-    signature, template = sample.questioned[0], paraph.enrol(sample.references, force=True)
-    functions, stored = paper_functions(condition(signature)), encode_template(template)
-    bank = default_cohort().bank(frozenset(Channel))
+    """One round for each questioned signature."""
+    template = paraph.enrol(sample.references, force=True)
+    stored, bank = encode_template(template), default_cohort().bank(frozenset(Channel))
     peaks = [extract_strokes(reference).peaks for reference in sample.references]
-    ours: dict[str, Work] = {
-        "Scoring the 51 models": lambda: bank.with_first(template.hmm).scores(functions),
-        "A whole decision": lambda: paraph.verify(template, signature),
-        "The first decision on a stored template": lambda: paraph.verify(
-            decode_template(stored), signature
-        ),
-        "Strokes and stability": lambda: measure_stability(extract_strokes(signature).peaks, peaks),
-        "The same, extracting the references too": lambda: paraph.stability(
-            signature, sample.references
-        ),
-    }
-    return _side_by_side(ours, yardstick(sample), rounds=7)
+
+    def round_of(signature: Signature) -> Round:
+        functions = paper_functions(condition(signature))
+        return yardstick(template, signature), {
+            "Scoring the 51 models": lambda: bank.with_first(template.hmm).scores(functions),
+            "A whole decision": lambda: paraph.verify(template, signature),
+            "The first decision on a stored template": lambda: paraph.verify(
+                decode_template(stored), signature
+            ),
+            "Strokes and stability": lambda: measure_stability(
+                extract_strokes(signature).peaks, peaks
+            ),
+            "The same, extracting five references too": lambda: paraph.stability(
+                signature, sample.references
+            ),
+        }
+
+    return _side_by_side([round_of(signature) for signature in sample.questioned])
 
 
 def time_learning(sample: Sample) -> dict[str, Timing]:
@@ -59,19 +67,21 @@ def time_learning(sample: Sample) -> dict[str, Timing]:
         "Training one model": lambda: train_hmm(sequences),
         "A whole enrolment": lambda: measure_quality(paraph.enrol(sample.references).references),
     }
-    return _side_by_side(ours, lambda: stock_fit(sequences, ITERATIONS), rounds=3)
+    return _side_by_side([(lambda: stock_fit(sequences, ITERATIONS), ours)] * 3)
 
 
 def seconds(work: Work) -> float:
-    """The processor's time, which other programs disturb less than the clock's."""
+    """The processor's time, which other programs disturb less than the clock's.
+
+    The work is done once beforehand, so that no import or first use is counted.
+    """
+    work()
     start_s = time.process_time()
     work()
     return time.process_time() - start_s
 
 
-def _side_by_side(ours: dict[str, Work], stock: Work, rounds: int) -> dict[str, Timing]:
-    """Medians. Each piece of work runs once untimed before each timing, to warm the caches."""
-    works = [stock, *ours.values()]
-    timed = [[(work(), seconds(work))[1] for work in works] for _ in range(rounds)]
+def _side_by_side(rounds: Sequence[Round]) -> dict[str, Timing]:
+    timed = [[seconds(work) for work in (stock, *ours.values())] for stock, ours in rounds]
     stock_s, *ours_s = map(median, zip(*timed, strict=True))
-    return {name: Timing(own_s, stock_s) for name, own_s in zip(ours, ours_s, strict=True)}
+    return {name: Timing(own_s, stock_s) for name, own_s in zip(rounds[0][1], ours_s, strict=True)}

@@ -7,6 +7,7 @@ from statistics import median
 
 import psutil
 
+import paraph
 from benchmarks.computing import Timing, seconds, yardstick
 from benchmarks.samples import Sample
 from paraph.simulator.bench import through_pad
@@ -23,7 +24,7 @@ def time_answer(folder: Path, sample: Sample, rounds: int) -> Timing:
     references = [through_pad(PAD, reference) for reference in sample.references]
     assert counter.ask("enrol", *references, customer="c")["outcome"] == "done"
     counter.store.close()
-    stock, waits_s, stocks_s = yardstick(sample), [], []
+    template, waits_s, stocks_s = paraph.enrol(sample.references, force=True), [], []
     with Rig(folder, model=PAD) as rig:
         for signature in sample.questioned[:rounds]:
             request_id = rig.client.send("verify", customer="c", transaction="t")
@@ -36,7 +37,7 @@ def time_answer(folder: Path, sample: Sample, rounds: int) -> Timing:
             assert answer["outcome"] != "no_decision", answer
             rig.client.wait("event/stability", request_id=request_id)
             rig.client.ask("unlock", customer="c")
-            stocks_s.append(seconds(stock))
+            stocks_s.append(seconds(yardstick(template, signature)))
     return Timing(median(waits_s), median(stocks_s))
 
 
