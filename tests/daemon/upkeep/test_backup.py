@@ -2,7 +2,7 @@
 
 import io
 import os
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 from msgspec.structs import replace
@@ -138,7 +138,8 @@ def test_a_crash_in_a_restore_never_leaves_an_empty_store(counter, recovery):
             found[-1] = "restored" if store.restored else "old"
             store.close()
         work()
-        assert Counter(folder).store.restored
+        with closing(Counter(folder).store) as store:
+            assert store.restored
     assert list(dict.fromkeys(found)) == ["old", "none", "restored"]
 
 
