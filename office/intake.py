@@ -98,14 +98,15 @@ def store(connection: Connection, batch: list[Checked], now_unix: float) -> list
     if not new:
         return []
     known = customers.find_all(connection, {each.facts.customer or "" for each in new})
-    erased = _erased(connection, known.values())
+    absent = _not_enrolled(connection, known.values())
+    erased = {name for name in absent if known[name].erased}
     connection.execute(insert(events), [_row(each, erased, now_unix) for each in new])
     for name, stream in chains.items():
         if stream.signed_seq > signed_before[name]:
             streams.close_up(connection, stream, now_unix)
     streams.save(connection, chains.values())
     for each in new:
-        if customer := known.get(each.facts.customer or ""):
+        if (customer := known.get(each.facts.customer or "")) and customer.name not in absent:
             known[customer.name] = _count(connection, customer, each, now_unix)
     return new
 
@@ -143,9 +144,9 @@ def _admit(connection: Connection, stream: Stream, each: Checked, now_unix: floa
     return True
 
 
-def _erased(connection: Connection, known: Iterable[Customer]) -> set[str]:
-    """But not one who is enrolling anew, as that event can overtake its template."""
-    names = {customer.name for customer in known if customer.erased and not customer.version}
+def _not_enrolled(connection: Connection, known: Iterable[Customer]) -> set[str]:
+    """But not one who has a go-ahead to enrol, as their events can overtake their template."""
+    names = {customer.name for customer in known if not customer.version}
     if not names:
         return names
     enrolling = (claims.c.customer.in_(names), claims.c.op == Op.ENROL.value)
@@ -183,8 +184,7 @@ def _time_of(link: Link, received_unix: float) -> float:
 
 def _count(connection: Connection, customer: Customer, each: Checked, now_unix: float) -> Customer:
     """Not decisions from before the till had an office: an unlock may have followed them."""
-    counts = each.facts.from_cache is not None and customer.version
-    if not counts or customer.rejections >= LOCK_AFTER_REJECTIONS:
+    if each.facts.from_cache is None or customer.rejections >= LOCK_AFTER_REJECTIONS:
         return customer
     by_outcome = {Outcome.ACCEPTED: 0, Outcome.REJECTED: customer.rejections + 1}
     rejections = by_outcome.get(each.facts.outcome or Outcome.NO_DECISION, customer.rejections)

@@ -124,3 +124,13 @@ def test_a_till_can_lock_and_unlock_for_all(shops):
     assert south.genuine() == LOCKED
     assert ending(south.ask("unlock", customer="alice")) == ("done", None)
     assert north.genuine() == ("accepted", None)
+
+
+def test_rejections_that_overtake_an_enrolment_still_lock(chain):
+    north = chain.till("north")
+    chain.passes = but(Change)
+    north.enrol()
+    assert [north.forged()[1] for _ in range(6)] == ["mismatch"] * 5 + ["locked"]
+    chain.passes = but()
+    chain.settle()
+    assert north.genuine() == LOCKED
