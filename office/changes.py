@@ -24,6 +24,7 @@ from paraph.daemon.wire.fleet import (
     Receipt,
     Refusal,
     Sync,
+    digest_of,
 )
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.daemon.wire.reasons import Reason
@@ -52,9 +53,8 @@ def answer_claim(
     connection: Connection, key: PrivateKey, device: Device, claim: Claim, now_unix: float
 ) -> GoAhead | Refusal:
     customer = customers.find(connection, claim.customer)
-    standing = customers.standing(
-        connection, key, customer.name, customer.version, fingerprints=False
-    )
+    current = customer.version, customer.digest or b""
+    standing = customers.standing(connection, key, customer.name, current, fingerprints=False)
     go_ahead = GoAhead(replace(standing, template=None))
     rivals = []
     for row in _open(connection, customer.name):
@@ -135,7 +135,7 @@ def _unasked(
     connection: Connection, device: Device, name: str, template: bytes, now_unix: float
 ) -> Receipt:
     """A template without a go-ahead: one that the office has already, or one that has lost."""
-    customer, digest = customers.find(connection, name), customers.digest_of(template)
+    customer, digest = customers.find(connection, name), digest_of(template)
     if customer.digest == digest:
         return Receipt(True, customer.version)
     if customer.version or not customer.erased:

@@ -138,9 +138,10 @@ class Clerk:
             return Refusal(Reason.CHANGING)
         # Before the standing, whose count of rejections then includes at least these events.
         name = streams.name_of(device.site, device.device, fetch.epoch)
-        stream = streams.find_all(connection, {name}).get(name, streams.Stream(name))
+        stream = streams.find(connection, name)
+        held = fetch.version, fetch.digest
         standing = customers.standing(
-            connection, self._key, fetch.customer, fetch.version, fingerprints=fetch.pen_data
+            connection, self._key, fetch.customer, held, fingerprints=fetch.pen_data
         )
         costs = standing.template or standing.fingerprints
         if costs and not self._allowance.take(device.fingerprint, now_unix):
@@ -165,6 +166,6 @@ class Clerk:
             heard = {"ticket": ticket, "cursor": reached, "seen_unix": now_unix, **health}
             connection.execute(_HEARD, {"wanted": device.fingerprint, **heard})
         else:
-            stream = streams.find_all(connection, {name}).get(name, streams.Stream(name))
+            stream = streams.find(connection, name)
         complete = len(page) < orders.PAGE
         return Orders(ticket, page, cursor, complete, again, stream.signed_seq, device.may_change)

@@ -1,12 +1,11 @@
 """The master copy of each customer: template, version, lock and recent fingerprints."""
 
-import hashlib
 from dataclasses import dataclass
 
 import msgspec
 from sqlalchemy import Connection, bindparam, case, insert, select, update
 
-from paraph.daemon.wire.fleet import MAX_FINGERPRINTS, Accepted, Standing
+from paraph.daemon.wire.fleet import MAX_FINGERPRINTS, Accepted, Standing, digest_of
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.office.tables import customers, office
 
@@ -29,16 +28,13 @@ class Customer:
 _COLUMNS = [customers.c[name] for name in Customer.__dataclass_fields__]
 _NAMED = customers.c.name == bindparam("wanted")
 _FIND = select(*_COLUMNS).where(customers.c.name.in_(bindparam("names", expanding=True)))
+_OTHER = (customers.c.version != bindparam("held")) | (customers.c.digest != bindparam("hashed"))
 _STANDING = select(  # one statement, so that `as_of` is true of the row
     office.c.last_order,
     *_COLUMNS,
-    case((customers.c.version != bindparam("held"), customers.c.template)).label("template"),
+    case((_OTHER, customers.c.template)).label("template"),
     customers.c.fingerprints,
 ).select_from(office.outerjoin(customers, _NAMED))
-
-
-def digest_of(template: bytes) -> bytes:
-    return hashlib.sha256(template).digest()
 
 
 def find_all(connection: Connection, names: set[str]) -> dict[str, Customer]:
@@ -62,10 +58,16 @@ def template_columns(
 
 
 def standing(
-    connection: Connection, key: PrivateKey, name: str, held: int, *, fingerprints: bool
+    connection: Connection,
+    key: PrivateKey,
+    name: str,
+    held: tuple[int, bytes],
+    *,
+    fingerprints: bool,
 ) -> Standing:
-    """With the template, unless the version `held` is the current one."""
-    row = connection.execute(_STANDING, {"wanted": name, "held": held}).one()
+    """With the template, unless the version and digest `held` are the current ones."""
+    version, digest = held
+    row = connection.execute(_STANDING, {"wanted": name, "held": version, "hashed": digest}).one()
     if row.name is None:
         return Standing(row.last_order)
     recent = _recent(key, name, row.fingerprints) if fingerprints else []

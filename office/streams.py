@@ -33,6 +33,10 @@ def find_all(connection: Connection, names: set[str]) -> dict[str, Stream]:
     return {row.name: Stream(*row) for row in connection.execute(_FIND, {"names": list(names)})}
 
 
+def find(connection: Connection, name: str) -> Stream:
+    return find_all(connection, {name}).get(name, Stream(name))
+
+
 def open_all(connection: Connection, names: set[str]) -> dict[str, Stream]:
     found = find_all(connection, names)
     if new := {name: Stream(name) for name in names - found.keys()}:

@@ -4,12 +4,20 @@ from paraph.daemon.store import Store
 from paraph.daemon.store.copies import Copy
 from paraph.daemon.store.customers import Customer
 from paraph.daemon.wire.events import AdminAction, AdminEvent
-from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, Decree, Order, Standing
+from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, Decree, Order, Standing, digest_of
 
 
 def usable(store: Store, name: str) -> Customer | None:
     customer = store.customers.find(name)
     return customer if customer and not store.copies.of(customer).stale else None
+
+
+def copy_held(store: Store, name: str) -> tuple[int, bytes]:
+    """The version and digest of a usable template that the office has too."""
+    customer = usable(store, name)
+    if not customer or store.copies.of(customer).as_of is None:
+        return 0, b""
+    return customer.version, digest_of(store.customers.template(customer))
 
 
 def known_as_of(store: Store, name: str) -> int:
@@ -61,7 +69,7 @@ def follow(store: Store, name: str, standing: Standing) -> None:
         store.customers.set_template(customer, standing.template, standing.version)
         store.copies.touch(customer)
     current = copy.as_of is not None and not copy.stale and customer.version == standing.version
-    if not current:
+    if standing.template or not current:
         store.signatures.forbid_confirming(customer)
     store.copies.mark(customer, Copy(standing.as_of, stale=not (current or standing.template)))
 

@@ -95,10 +95,8 @@ class Consultations:
         call, store = case.call, self._store
         question: Fetch | Claim = Claim(call.key, call.op, case.customer, case.final, case.based_on)
         if call.op is Op.VERIFY:
-            held = cache.usable(store, case.customer)
-            copied = held and store.copies.of(held).as_of is not None
-            version = held.version if held and copied else 0
-            question = Fetch(case.customer, version, store.epoch or "", not case.informed)
+            version, digest = cache.copy_held(store, case.customer)
+            question = Fetch(case.customer, version, store.epoch or "", not case.informed, digest)
         self._line.withdraw(case.nonce)
         case.again_mono = math.inf
         case.nonce = self._line.ask(

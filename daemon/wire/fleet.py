@@ -8,6 +8,7 @@ The office numbers its orders. `as_of` is the latest order that a statement take
 which lets a till put statements and orders in sequence however they were delayed.
 """
 
+import hashlib
 from enum import StrEnum
 from typing import Annotated
 
@@ -27,6 +28,10 @@ ORDERED = (Op.ERASE, Op.LOCK, Op.UNLOCK)  # these need one too, and become an or
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Rejections = Annotated[int, Meta(ge=0, le=LOCK_AFTER_REJECTIONS)]
+
+
+def digest_of(template: bytes) -> bytes:
+    return hashlib.sha256(template).digest()
 
 
 class Body(Struct, frozen=True, tag=str.lower):
@@ -55,6 +60,7 @@ class Fetch(Body, frozen=True):
     version: Count  # the one that the till holds, or 0
     epoch: Name
     pen_data: bool = True  # false: only a template that the till lacks, and no fingerprints
+    digest: bytes = b""  # of the one that it holds: a restored office gives out versions again
 
 
 class Claim(Body, frozen=True):
