@@ -57,6 +57,7 @@ def command(
     if not dry_run:
         print(
             "Start the daemon, redo the erasures, replacements and locks that came after that "
-            "event, then send `resume`. An office does this by itself.",
+            "event, then send `resume`. An office does this by itself, if the box had it when the "
+            "backup was made.",
             file=sys.stderr,
         )

@@ -109,7 +109,8 @@ class Heartbeat:
         self._obey(reply)
         self._log(None)
         self._line.hurry()
-        self._ticket, self.may_offer = reply.ticket, reply.may_change and reply.complete
+        self._ticket = reply.ticket
+        self.may_offer = reply.may_change and reply.complete and not self._store.restored
         if reply.complete:
             self._heard_mono = self._asked_mono
         # Events that are merely slow move the office on between two heartbeats. Lost ones do not.
@@ -130,7 +131,8 @@ class Heartbeat:
             store.events.mark_signed(reply.signed_seq)
             store.copies.evict(keep=self._settings.max_cached)
             if reply.complete:
-                declare_up_to_date(store)
+                if not store.membership.joined_restored:
+                    declare_up_to_date(store)
                 if store.membership.unheard_s > NOTE_CONTACT_EVERY_S:
                     store.membership.mark_heard(store.clock.mono() - self._asked_mono)
 

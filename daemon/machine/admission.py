@@ -21,7 +21,7 @@ from paraph.daemon.wire.requests import Call, Op
 MAX_EARLY_CANCELS = 64
 
 # A backup still knows customers who have since been erased, replaced or locked.
-HELD_AFTER_RESTORE = (Op.VERIFY, Op.ENROL, Op.CONFIRM)
+HELD_AFTER_RESTORE = (Op.VERIFY, Op.ENROL, Op.CONFIRM, Op.EXPORT)
 
 # Who may not be asked to sign. The commit that ends the request checks this again.
 BARRED = {

@@ -109,7 +109,13 @@ class Membership:
         self._db.query("UPDATE customers SET as_of = NULL WHERE as_of IS NOT NULL")
         self._db.query("DELETE FROM outbox")
         self._db.query("UPDATE store SET office = ?, cursor = 0, signed = 0, revoked = 0", key_id)
+        self._db.query("UPDATE store SET joined_restored = restored")
         self.mark_heard(0)
+
+    @property
+    def joined_restored(self) -> bool:
+        """The backup is older than the membership, so the office lacks the erasures in between."""
+        return bool(self._db.query("SELECT joined_restored FROM store")[0][0])
 
     @property
     def cursor(self) -> int:

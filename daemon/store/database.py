@@ -124,7 +124,8 @@ class Database:
         return bool(self.query("SELECT restored FROM store")[0][0])
 
     def set_restored(self, restored: bool) -> None:
-        self.query("UPDATE store SET restored = ?", restored)
+        sql = "UPDATE store SET restored = ?, joined_restored = joined_restored AND ?"
+        self.query(sql, restored, restored)
 
     def query(self, sql: str, *values: object) -> list[Any]:
         if self._connection is None or self.damaged:

@@ -19,6 +19,7 @@ MIGRATIONS: list[list[str]] = [
             signed INTEGER NOT NULL DEFAULT 0,  -- it has signed for the events up to this seq
             cursor INTEGER NOT NULL DEFAULT 0,  -- its orders are carried out up to this number
             revoked INTEGER NOT NULL DEFAULT 0,
+            joined_restored INTEGER NOT NULL DEFAULT 0,  -- the backup is from before it
             heard_age_s REAL NOT NULL DEFAULT 0,  -- when the till last had all its orders
             heard_unix_s REAL NOT NULL DEFAULT 0
         ) STRICT""",

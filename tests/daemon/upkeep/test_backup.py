@@ -48,6 +48,7 @@ def test_a_restored_box_serves_only_the_admin_until_it_is_resumed(counter, recov
     assert ending(box.verify(genuine(6))) == ("no_decision", "restored")
     assert ending(box.ask("enrol", customer="dave")) == ("failed", "restored")
     assert ending(box.ask("confirm", target=answer["request_id"])) == ("failed", "restored")
+    assert ending(box.ask("export", customer="bob", peer="till-4")) == ("failed", "restored")
     assert box.ask("verify", request_id=answer["request_id"], **ASK) == answer
     assert box.ask("erase", customer="bob")["outcome"] == "done"
     assert box.ask("lock", customer="carol")["outcome"] == "done"
