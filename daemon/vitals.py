@@ -56,6 +56,8 @@ class Vitals:
         with suppress(StoreError):
             if not self.store.fault and self.store.restored:
                 return str(Reason.RESTORED), Reason.RESTORED.message
+            if not self.store.fault and self.store.membership.revoked:
+                return str(Reason.REVOKED), Reason.REVOKED.message
         fault = self.store.fault
         return (str(fault.reason), fault.message) if fault else None
 

@@ -124,6 +124,7 @@ def test_a_chain_of_shops(fleet):
     office.command("revoke", fingerprint(spare))
     assert unsigned(spare, "alice") == ("no_decision", "revoked")
     assert ending(spare.client.ask("erase", customer="alice")) == ("failed", "revoked")
+    spare.client.wait_status("unavailable", reason="revoked")
     spare.daemon.stop()
     with closing(sqlite3.connect(spare.daemon.state_dir / "paraph.db")) as store:
         assert store.execute("SELECT count(*) FROM templates").fetchone() == (0,)
