@@ -34,7 +34,7 @@ def main(
     manifest: Annotated[Path | None, typer.Argument(help="Real signatures to use.")] = None,
     only: Annotated[list[Part] | None, typer.Option(help="Just these parts.")] = None,
 ) -> None:
-    """Measure paraph beside stock hmmlearn, on one thread. Takes about seven minutes on a PC."""
+    """Measure paraph beside stock hmmlearn, on one thread. Takes about ten minutes on a PC."""
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     parts, samples = only or list(Part), choose_samples(manifest)
     usual = samples[1]
@@ -48,6 +48,11 @@ def main(
         def folder() -> Path:
             return Path(tempfile.mkdtemp(dir=scratch))
 
+        if Part.ENDURANCE in parts:  # first: memory that other parts free could hide a leak
+            figures = measure_soak(folder(), 10_000) | _template_size(manifest, usual)
+            for customers in (10, 100_000):
+                figures |= measure_crowd(folder(), usual, customers)
+            _table(["Over time", "Measured"], figures.items())
         if Part.MODELS in parts:
             _compare(headings, "51 stock `decode` calls", map(time_deciding, samples))
             _compare(headings, "One stock `fit`", map(time_learning, samples))
@@ -62,11 +67,6 @@ def main(
             )
             _compare(headings, "51 stock `decode` calls", answers)
             _table(["The daemon", "Measured"], measure_footprint(folder(), usual).items())
-        if Part.ENDURANCE in parts:
-            figures = measure_soak(folder(), 10_000) | _template_size(manifest, usual)
-            for customers in (10, 100_000):
-                figures |= measure_crowd(folder(), usual, customers)
-            _table(["Over time", "Measured"], figures.items())
 
 
 def _template_size(manifest: Path | None, usual: Sample) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Many decisions and many customers: the real desk, store and verifier on a simulated clock."""
 
 import os
+import threading
 import time
 from pathlib import Path
 from statistics import median
@@ -41,20 +42,29 @@ def measure_crowd(folder: Path, sample: Sample, customers: int) -> dict[str, str
                 stored = template if real else os.urandom(FILLER_BYTES)
                 counter.store.customers.set_template(customer, stored, 1)
     counter.store.close()
+    os.sync()  # or the first commits would wait for the filling to reach the disk
+
+    def request_ms() -> float:
+        waits_s = []
+        for place, signature in enumerate(sample.questioned):
+            start_s = time.perf_counter()
+            answer = counter.verify(signature, f"c{place * customers // 10}")
+            waits_s.append(time.perf_counter() - start_s)
+            assert answer["outcome"] != "no_decision", answer
+        return median(waits_s) * 1e3
+
     before_mb, start_s = psutil.Process().memory_info().rss / 1e6, time.perf_counter()
+    others = set(threading.enumerate())
     counter.start()
-    opening_s, waits_s = time.perf_counter() - start_s, []
-    for number, signature in zip(
-        range(0, customers, customers // 10), sample.questioned, strict=True
-    ):
-        start_s = time.perf_counter()
-        assert counter.verify(signature, f"c{number}")["outcome"] != "no_decision"
-        waits_s.append(time.perf_counter() - start_s)
+    opening_ms, at_once_ms = (time.perf_counter() - start_s) * 1e3, request_ms()
+    for integrity_check in set(threading.enumerate()) - others:
+        integrity_check.join()
+    later_ms = request_ms()
     growth_mb = psutil.Process().memory_info().rss / 1e6 - before_mb
     counter.store.close()
     return {
-        f"{customers} customers": f"opens in {opening_s * 1e3:.0f} ms; a whole request takes "
-        f"{median(waits_s) * 1e3:.0f} ms; memory {growth_mb:+.1f} MB"
+        f"{customers} customers": f"opens in {opening_ms:.0f} ms; a whole request takes "
+        f"{at_once_ms:.0f} ms at once and {later_ms:.0f} ms later; memory {growth_mb:+.1f} MB"
     }
 
 
