@@ -1,15 +1,17 @@
 """The check of a large store, and readers beside the daemon."""
 
+import threading
 from contextlib import closing
 
 import pytest
 
-from paraph.daemon.store import database
+from paraph.daemon.store import database, integrity
 from paraph.daemon.store.database import StoreError
-from paraph.daemon.store.integrity import connect_to_read
+from paraph.daemon.store.integrity import connect_to_read, find_damage
 from tests.daemon.counter import ending, genuine
 from tests.daemon.upkeep.test_check import EMPTY_AN_INDEX, run_sql
 from tests.rig import wait_for
+from tests.rig.processes import PATIENCE_S
 
 
 @pytest.fixture
@@ -19,10 +21,18 @@ def large(counter, monkeypatch):
     return counter
 
 
-def test_damage_in_a_large_store_is_found_after_the_start(large):
+def test_damage_in_a_large_store_is_found_after_the_start(large, monkeypatch):
+    opened = threading.Event()
+
+    def slowly(connection):  # this store is small, so its check could overtake the opening
+        opened.wait(PATIENCE_S)
+        return find_damage(connection)
+
+    monkeypatch.setattr(integrity, "find_damage", slowly)
     run_sql(large.config.state_dir, EMPTY_AN_INDEX)
     large.store.epoch = None
     large.store.open()
+    opened.set()
     wait_for(lambda: large.store._check.finished)
     with pytest.raises(StoreError, match="index"):
         large.prune()
