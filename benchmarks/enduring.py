@@ -26,7 +26,7 @@ def measure_soak(folder: Path, decisions: int) -> dict[str, str]:
         assert counter.verify(signer.sign(5 + number), "c")["outcome"] != "no_decision"
         _tidy(counter)
         if number + 1 in (decisions // 10, decisions):
-            resident_mb.append(psutil.Process().memory_info().rss / 1e6)
+            resident_mb.append(_resident_mb())
     growth_mb = resident_mb[1] - resident_mb[0]
     return {f"Growth from decision {decisions // 10} to {decisions}": f"{growth_mb:+.1f} MB"}
 
@@ -53,19 +53,23 @@ def measure_crowd(folder: Path, sample: Sample, customers: int) -> dict[str, str
             assert answer["outcome"] != "no_decision", answer
         return median(waits_s) * 1e3
 
-    before_mb, start_s = psutil.Process().memory_info().rss / 1e6, time.perf_counter()
+    before_mb, start_s = _resident_mb(), time.perf_counter()
     others = set(threading.enumerate())
     counter.start()
     opening_ms, at_once_ms = (time.perf_counter() - start_s) * 1e3, request_ms()
     for integrity_check in set(threading.enumerate()) - others:
         integrity_check.join()
     later_ms = request_ms()
-    growth_mb = psutil.Process().memory_info().rss / 1e6 - before_mb
+    growth_mb = _resident_mb() - before_mb
     counter.store.close()
     return {
         f"{customers} customers": f"opens in {opening_ms:.0f} ms; a whole request takes "
         f"{at_once_ms:.0f} ms at once and {later_ms:.0f} ms later; memory {growth_mb:+.1f} MB"
     }
+
+
+def _resident_mb() -> float:
+    return psutil.Process().memory_info().rss / 1e6
 
 
 def _tidy(counter: Counter) -> None:

@@ -22,6 +22,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
+from paraph.daemon.wire.settings_file import read_password
 from paraph.models.errors import InputError
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -189,7 +190,7 @@ class Client:
         reading = "password_file"
         try:
             if settings.password_file:
-                password = settings.password_file.read_text("utf-8-sig").rstrip("\r\n")
+                password = read_password(settings.password_file)
             if settings.uses_tls:
                 reading = "ca_file"
                 context = ssl.create_default_context(cafile=settings.ca_file)

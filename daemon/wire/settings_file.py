@@ -21,6 +21,11 @@ def credential(name: str | Path) -> Path | None:
     return Path(folder, name) if folder and Path(folder, name).is_file() else None
 
 
+def read_password(path: Path) -> str:
+    """Without the byte-order mark and line ending that an editor adds."""
+    return path.read_text("utf-8-sig").rstrip("\r\n")
+
+
 def read_settings(path: Path, kind: type[Settings]) -> Settings:
     """A relative path in the file names a systemd credential, or else a file beside it."""
 

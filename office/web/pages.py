@@ -10,6 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from paraph.daemon.wire.client import LOOPBACK
 from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS
+from paraph.daemon.wire.settings_file import read_password
 from paraph.models.errors import InputError, ParaphError
 from paraph.office import customers, devices, orders
 from paraph.office.config import OfficeConfig, WebSettings
@@ -114,7 +115,7 @@ def _login(settings: WebSettings) -> bytes | None:
     if not settings.password_file:
         return None
     try:
-        password = settings.password_file.read_text("utf-8-sig").rstrip("\r\n")
+        password = read_password(settings.password_file)
     except (OSError, UnicodeDecodeError) as error:
         raise InputError("bad_config", f"cannot use the page's password_file: {error}") from None
     if not password:
