@@ -8,15 +8,15 @@ from statistics import median
 import paraph
 from benchmarks.samples import Sample
 from benchmarks.stock import as_stock, stock_fit
-from paraph.models.cohort import default_cohort
 from paraph.models.conditioning import condition
-from paraph.models.extraction import extract_strokes
-from paraph.models.hmm_training import ITERATIONS, train_hmm
+from paraph.models.hmm.cohort import default_cohort
+from paraph.models.hmm.time_functions import Channel, function_mask, paper_functions
+from paraph.models.hmm.training import ITERATIONS, train_hmm
 from paraph.models.quality import measure_quality
 from paraph.models.signature import Signature
-from paraph.models.stability import measure_stability
+from paraph.models.strokes.extraction import extract_strokes
+from paraph.models.strokes.stability import measure_stability
 from paraph.models.template import Template, decode_template, encode_template
-from paraph.models.time_functions import Channel, function_mask, paper_functions
 
 Work = Callable[[], object]
 Round = tuple[Work, dict[str, Work]]  # the stock work, and ours by name

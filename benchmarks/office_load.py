@@ -24,14 +24,14 @@ from rich.console import Console
 from rich.progress import track
 from sqlalchemy import func, insert, select
 
-from paraph.daemon.operations.verification import versions_of
+from paraph.daemon.operations.verify import versions_of
 from paraph.daemon.wire.answers import Outcome
 from paraph.daemon.wire.chain import Link, sign_event
+from paraph.daemon.wire.envelope import open_envelope, seal_envelope
 from paraph.daemon.wire.events import DecisionEvent, StabilityEvent
 from paraph.daemon.wire.fleet import Fetch, Orders, Reply, Sync
 from paraph.daemon.wire.health import DeviceState
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.daemon.wire.letters import open_letter, write_letter
 from paraph.daemon.wire.topics import Topics
 from paraph.models.enrolment import enrol
 from paraph.models.policy import Policy
@@ -84,7 +84,7 @@ class Tills:
     def ask(self, till, question, due_s=None):
         nonce, topic = secrets.token_urlsafe(16), till.topics.office_ask
         self._asked_s[nonce] = due_s
-        self._post.publish(topic, write_letter(topic, nonce, question, till.key, self._office_key))
+        self._post.publish(topic, seal_envelope(topic, nonce, question, till.key, self._office_key))
 
     def sync(self, till):
         ready = (DeviceState.READY, None, "wacom-v")
@@ -92,7 +92,7 @@ class Tills:
 
     def _hear(self, _, __, message):
         till = self._by_topic[message.topic]
-        reply = open_letter(message.topic, message.payload, Reply, till.key)
+        reply = open_envelope(message.topic, message.payload, Reply, till.key)
         due_s = self._asked_s.pop(reply.nonce)
         if isinstance(reply.body, Orders):
             till.ticket, till.cursor = reply.body.ticket, reply.body.cursor

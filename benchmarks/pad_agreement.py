@@ -14,12 +14,12 @@ from typing import Annotated
 
 import typer
 
-from paraph.drivers.capture import CaptureFault
-from paraph.drivers.profiles import PROFILES
+from paraph.drivers.capture.collector import CaptureFault
+from paraph.drivers.catalogue.profiles import PROFILES
+from paraph.errors import InputError
 from paraph.evaluation.manifest import Writer, by_writer, read_manifest
 from paraph.evaluation.parallel import map_in_parallel
 from paraph.models.enrolment import enrol
-from paraph.models.errors import InputError
 from paraph.models.policy import DEFAULT_REFERENCES
 from paraph.models.signature import Signature
 from paraph.models.verifier import Verifier

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from hmmlearn.hmm import GMMHMM
 
-from paraph.models.hmm import MIXTURES, STATES, Hmm
+from paraph.models.hmm.model import MIXTURES, STATES, Hmm
 from paraph.models.signature import Bools, Floats
 
 

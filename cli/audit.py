@@ -11,11 +11,11 @@ import msgspec
 import typer
 
 from paraph.cli.options import JsonOption
-from paraph.drivers.formats.disk import naming
-from paraph.models.errors import InputError, ParaphError
+from paraph.errors import InputError, ParaphError
+from paraph.files import naming
 
 if TYPE_CHECKING:
-    from paraph.daemon.audit.auditor import Report
+    from paraph.daemon.maintenance.audit.auditor import Report
 
 SHOWN_OF_A_KIND = 10
 PROGRESS_EVERY_LINES = 20_000
@@ -33,8 +33,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Check exported events and answers offline: signatures, proofs, chain and gaps."""
-    from paraph.daemon.audit.auditor import Auditor
-    from paraph.daemon.audit.pins import read_pins
+    from paraph.daemon.maintenance.audit.auditor import Auditor
+    from paraph.daemon.maintenance.public_keys import read_pins
 
     auditor = Auditor(pin for given in key for pin in read_pins(given))
     for count, (where, line) in enumerate(_lines(files), 1):
@@ -55,7 +55,7 @@ def command(
 
 
 def _lines(files: list[Path]) -> Iterator[tuple[str, bytes]]:
-    from paraph.daemon.audit.exports import read_lines
+    from paraph.daemon.maintenance.audit.exports import read_lines
 
     for path in files:
         piped = str(path) == "-"

@@ -9,7 +9,7 @@ import typer
 from paraph.cli.options import ConfigOption, JsonOption
 
 if TYPE_CHECKING:
-    from paraph.daemon.upkeep.backup import Contents
+    from paraph.daemon.maintenance.backup import Contents
 
 
 def command(
@@ -23,10 +23,10 @@ def command(
     """Back up the store and the keys, sealed to a recovery key. The daemon may go on running."""
     from rich.console import Console
 
-    from paraph.daemon.audit.pins import read_public_key
     from paraph.daemon.clock import Clock
     from paraph.daemon.config import load_config
-    from paraph.daemon.upkeep.backup import back_up
+    from paraph.daemon.maintenance.backup import back_up
+    from paraph.daemon.maintenance.public_keys import read_public_key
 
     settings, recovery = load_config(config), read_public_key(recovery_key)
     with Console(stderr=True).status("backing up"):

@@ -30,13 +30,13 @@ def command(
 
     import msgspec
 
-    from paraph.drivers.formats.disk import naming
     from paraph.drivers.formats.model_files import read_cohort, write_calibration
-    from paraph.evaluation.calibrating import calibrate
-    from paraph.evaluation.measuring import measure_corpora, read_corpora
-    from paraph.evaluation.scenarios import FOR_FITTING, FOR_STUDY
-    from paraph.evaluation.validation import validate
-    from paraph.evaluation.validation_report import as_tables, plot_held_out
+    from paraph.evaluation.calibration.fitting import calibrate
+    from paraph.evaluation.calibration.measuring import measure_corpora, read_corpora
+    from paraph.evaluation.calibration.scenarios import FOR_FITTING, FOR_STUDY
+    from paraph.evaluation.calibration.validation import validate
+    from paraph.evaluation.reports.validation_report import as_tables, plot_held_out
+    from paraph.files import naming
 
     background = read_cohort(cohort)
     corpora = read_corpora(manifests)

@@ -3,7 +3,7 @@
 import msgspec
 
 from paraph.cli.options import ConfigOption, JsonOption
-from paraph.models.errors import ParaphError
+from paraph.errors import ParaphError
 
 
 def command(config: ConfigOption, as_json: JsonOption = False) -> None:
@@ -16,8 +16,7 @@ def command(config: ConfigOption, as_json: JsonOption = False) -> None:
     settings = load_config(config)
 
     from paraph.daemon.clock import Clock
-    from paraph.daemon.upkeep.check import check_box
-    from paraph.daemon.upkeep.findings import Grade
+    from paraph.daemon.maintenance.check import Grade, check_box
 
     failed = []
     for finding in check_box(settings, Clock()):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from paraph.drivers.profiles import PROFILES, check_model
+from paraph.drivers.catalogue.profiles import PROFILES, check_model
 
 
 def command(
@@ -25,8 +25,8 @@ def command(
     ] = True,
 ) -> None:
     """Print a recording's pen samples, one row a report, as a signature CSV."""
-    from paraph.drivers.playback import visits
-    from paraph.drivers.recordings import read_recording
+    from paraph.drivers.recordings.files import read_recording
+    from paraph.drivers.recordings.playback import visits
 
     recorded = read_recording(recording, check_model(pad) if pad else None)
     every = list(visits(recorded, counters))

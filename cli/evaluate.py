@@ -7,8 +7,8 @@ import typer
 
 from paraph.cli.options import CalibrationOption, JsonOption, PolicyOption, ReportOption
 from paraph.cli.outputs import check_output, prepare_report, table_console
-from paraph.drivers.formats.disk import naming, write_private
 from paraph.evaluation.protocols import Protocol
+from paraph.files import naming, write_private
 from paraph.models.policy import Engine, Policy
 
 
@@ -38,8 +38,8 @@ def command(
     if scores:
         check_output(scores, inputs=[manifest, cohort, calibration])
 
-    from paraph.evaluation import report as reporting
     from paraph.evaluation.experiment import evaluate
+    from paraph.evaluation.reports import evaluation_report as reporting
 
     evaluation = evaluate(manifest, protocol, engine, cohort, calibration, policy)
     if as_json:

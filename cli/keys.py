@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from paraph.cli.options import ConfigOption, JsonOption
-from paraph.drivers.formats.disk import as_text, naming, new_private_file, read_bounded
-from paraph.models.errors import InputError
+from paraph.errors import InputError
+from paraph.files import as_text, naming, new_private_file, read_bounded
 
 if TYPE_CHECKING:
     from paraph.daemon.wire.keys import PrivateKey, PublicKey
@@ -38,8 +38,8 @@ def show(
     from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
     from paraph.daemon.config import load_config
-    from paraph.daemon.store.folder import require_store
-    from paraph.daemon.store.keyring import read_keys
+    from paraph.daemon.store.keys import read_keys
+    from paraph.daemon.store.state_dir import require_store
 
     settings = load_config(config)
     require_store(settings.state_dir)
@@ -77,12 +77,12 @@ def rotate(
 ) -> None:
     """Replace the device key or the store key, with the daemon stopped."""
     from paraph.daemon.config import load_config
-    from paraph.daemon.store.keyring import DEVICE_KEY, STORE_KEY
-    from paraph.daemon.upkeep import rotation
+    from paraph.daemon.maintenance.rotate import rotate as rotate_key
+    from paraph.daemon.store.keys import DEVICE_KEY, STORE_KEY
     from paraph.daemon.wire.keys import PrivateKey
 
     settings, name = load_config(config), DEVICE_KEY if which is Which.DEVICE else STORE_KEY
-    key = rotation.rotate(settings, name, out)
+    key = rotate_key(settings, name, out)
     done = f"Install {out} as {name}; until then the old key serves." if out else f"{name} is new."
     if which is Which.DEVICE:
         _print_key(PrivateKey.from_pem(key).public, as_json, f"{settings.site}/{settings.device} ")
@@ -98,9 +98,9 @@ def open_(
     sender: Annotated[str, typer.Option("--from", help="The box's public key, or a file of keys.")],
 ) -> None:
     """Open a kept signature for a dispute, and prove which box sealed it."""
-    from paraph.daemon.audit.pins import read_pins
+    from paraph.daemon.maintenance.public_keys import read_pins
     from paraph.daemon.wire.bundle import open_bundle
-    from paraph.daemon.wire.requests import MAX_IMPORT_BYTES
+    from paraph.daemon.wire.operations import MAX_IMPORT_BYTES
     from paraph.drivers.formats import write_signature
     from paraph.models.template import decode_signature, decode_template
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from paraph.models.errors import InputError, ParaphError
+from paraph.errors import InputError, ParaphError
 
 COMMANDS = (
     *("demo", "run", "check", "request", "backup", "restore", "keys", "audit", "office"),

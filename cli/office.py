@@ -13,7 +13,7 @@ import msgspec
 import typer
 
 from paraph.cli.options import ConfigOption, JsonOption
-from paraph.models.errors import InputError, ParaphError
+from paraph.errors import InputError, ParaphError
 
 if TYPE_CHECKING:
     from paraph.office.database import Database
@@ -52,7 +52,7 @@ def require_office() -> None:
 def _run(path: Path) -> None:
     import resource
 
-    from paraph.daemon.systemd import start_logging
+    from paraph.logging import start_logging
     from paraph.office.config import load_office_config
     from paraph.office.database import Database
     from paraph.office.service import Service
@@ -129,13 +129,13 @@ def revoke(fingerprint: Fingerprint, config: ConfigOption, as_json: JsonOption =
 @command.command(context_settings=DASHES_ARE_TEXT)
 def erase(customer: Customer, config: ConfigOption, as_json: JsonOption = False) -> None:
     """Erase a customer here, and order every till to."""
-    from paraph.daemon.wire.fleet import Decree
+    from paraph.daemon.wire.fleet import OrderKind
     from paraph.office import customers, orders
 
     database, name = _open(config), _text(customer)
     with database.changing() as connection:
         known = customers.find(connection, name)
-        orders.issue(connection, Decree.ERASE, name, "operator", database.unix())
+        orders.issue(connection, OrderKind.ERASE, name, "operator", database.unix())
         [erasure] = orders.erasures(connection, name, limit=1)
     if not known.version:
         print(f"{name!r} was not enrolled here; the tills get the order anyway", file=sys.stderr)
@@ -195,19 +195,19 @@ def _open(path: Path, *, create: bool = False) -> "Database":
 
 
 def _order(decree: str, name: str, config: Path) -> None:
-    from paraph.daemon.wire.fleet import Decree
+    from paraph.daemon.wire.fleet import OrderKind
     from paraph.office import customers, orders
 
     database = _open(config)
     with database.changing() as connection:
         if not customers.find(connection, name).version:
             raise InputError("not_enrolled", f"{name!r} is not enrolled: check the id")
-        orders.issue(connection, Decree(decree), name, "operator", database.unix())
+        orders.issue(connection, OrderKind(decree), name, "operator", database.unix())
     print(f"{name} is {decree}ed")
 
 
 def _text(value: str) -> str:
-    from paraph.daemon.wire.requests import Text
+    from paraph.daemon.wire.operations import Text
 
     try:
         return str(msgspec.json.decode(msgspec.json.encode(value), type=Text))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from paraph.drivers.formats.disk import naming
-from paraph.models.errors import InputError, ParaphError
+from paraph.errors import InputError, ParaphError
+from paraph.files import naming
 
 
 def require_matplotlib() -> None:

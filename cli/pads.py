@@ -10,10 +10,10 @@ from paraph.cli.options import JsonOption
 
 def command(as_json: JsonOption = False) -> None:
     """List the pads and serial adapters that are plugged in. Opens none of them."""
-    from paraph.drivers.discovery import Candidate, recognise
-    from paraph.drivers.nodes import list_nodes
-    from paraph.drivers.opening import explain
-    from paraph.drivers.profiles import Transport
+    from paraph.drivers.catalogue.discovery import Candidate, recognise
+    from paraph.drivers.catalogue.profiles import Transport
+    from paraph.drivers.catalogue.udev import list_nodes
+    from paraph.drivers.connect import explain
 
     nodes = list_nodes()
     found = recognise(nodes)

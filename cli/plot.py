@@ -7,8 +7,8 @@ import typer
 
 from paraph.cli.options import FormatOption
 from paraph.cli.outputs import require_matplotlib
-from paraph.drivers.formats.disk import naming, write_private
-from paraph.models.errors import InputError
+from paraph.errors import InputError
+from paraph.files import naming, write_private
 
 MAX_FILES = 30
 PICTURE_FORMATS = ("png", "svg", "pdf")
@@ -35,7 +35,7 @@ def command(
         raise InputError("too_large", f"one picture holds at most {MAX_FILES} signatures")
     require_matplotlib()
 
-    from paraph.evaluation.signature_plot import draw_signatures
+    from paraph.evaluation.reports.signature_plot import draw_signatures
     from paraph.evaluation.stability_files import compare_files, extract_file
 
     references = [extract_file(path, format) for path in against or []]

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 
 
 def command(
@@ -29,10 +29,10 @@ def command(
     """Record what a pad sends, with its description. For a bug report, scribble: never sign."""
     import msgspec
 
-    from paraph.drivers.formats.disk import naming
-    from paraph.drivers.opening import explain, open_pad
-    from paraph.drivers.recordings import MAX_CHUNKS, chunk_line, header_line
+    from paraph.drivers.connect import explain, open_pad
+    from paraph.drivers.recordings.files import MAX_CHUNKS, chunk_line, header_line
     from paraph.drivers.settings import PadSettings
+    from paraph.files import naming
 
     try:
         settings = msgspec.convert({"model": pad, "path": path, "usb_id": usb_id}, PadSettings)

@@ -12,9 +12,10 @@ import typer
 
 from paraph.cli.options import ConfigOption, JsonOption
 from paraph.daemon.wire.answers import Outcome, Progress, Response
+from paraph.daemon.wire.operations import MAX_IMPORT_BYTES, Op, Request
 from paraph.daemon.wire.reasons import Reason
-from paraph.daemon.wire.requests import MAX_IMPORT_BYTES, Malformed, Op, Request, parse_request
-from paraph.models.errors import InputError, ParaphError
+from paraph.daemon.wire.requests import Malformed, parse_request
+from paraph.errors import InputError, ParaphError
 from paraph.models.policy import Policy
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def command(
     """Send one request to the daemon, and print its progress and its answer."""
     from paraph.daemon.config import load_config
     from paraph.daemon.wire.till import Till
-    from paraph.drivers.formats.disk import as_text, naming, read_bounded, write_private
+    from paraph.files import as_text, naming, read_bounded, write_private
 
     settings = load_config(config)
     fields: dict[str, object] = {

@@ -10,8 +10,8 @@ import typer
 from paraph.cli.backup import describe
 from paraph.cli.keys import read_private_key
 from paraph.cli.options import ConfigOption, JsonOption
-from paraph.drivers.formats.disk import naming, new_private_file
-from paraph.models.errors import InputError, ParaphError
+from paraph.errors import InputError, ParaphError
+from paraph.files import naming, new_private_file
 
 
 def command(
@@ -33,7 +33,7 @@ def command(
     from rich.console import Console
 
     from paraph.daemon.config import load_config
-    from paraph.daemon.upkeep.restore import inspect, restore
+    from paraph.daemon.maintenance.restore import inspect, restore
 
     settings, recovery = load_config(config), read_private_key(recovery_key)
     with ExitStack() as stack:

@@ -15,10 +15,10 @@ def command(config: ConfigOption) -> None:
 
     from paraph.daemon.clock import Clock
     from paraph.daemon.service import Service
-    from paraph.daemon.store.folder import claimed
-    from paraph.daemon.store.keyring import load_keys
-    from paraph.daemon.systemd import start_logging
+    from paraph.daemon.store.keys import load_keys
+    from paraph.daemon.store.state_dir import claimed
     from paraph.drivers.formats.model_files import read_calibration, read_cohort
+    from paraph.logging import start_logging
     from paraph.models.verifier import Verifier
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the keys

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from paraph.cli.options import FormatOption
-from paraph.drivers.profiles import PROFILES
-from paraph.models.errors import InputError
+from paraph.drivers.catalogue.profiles import PROFILES
+from paraph.errors import InputError
 
 
 def command(
@@ -33,7 +33,7 @@ def command(
     Prints `ready`, then `played` after each. The lines `:unplug` and `:plug` pull and replace the
     cable. A file that cannot be played gets `failed`, and the exit status 2 when the input ends.
     """
-    from paraph.drivers.playback import read_playable
+    from paraph.drivers.recordings.playback import read_playable
     from paraph.simulator.faults import Faults
     from paraph.simulator.virtual_pad import VirtualPad
 

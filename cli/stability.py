@@ -10,12 +10,12 @@ import typer
 from paraph.cli.options import FormatOption, JsonOption
 from paraph.cli.outputs import prepare_report, table_console
 from paraph.drivers.formats import Format
-from paraph.drivers.formats.disk import naming
-from paraph.models.errors import InputError
+from paraph.errors import InputError
+from paraph.files import naming
 
 if TYPE_CHECKING:
-    from paraph.models.extraction import Extraction
-    from paraph.models.stability import Stability
+    from paraph.models.strokes.extraction import Extraction
+    from paraph.models.strokes.stability import Stability
 
 MAX_PAIRS = 2000**2  # about ten minutes of aligning
 QUIET_FILES = 50  # so few take about a second, and need no progress bar
@@ -104,8 +104,8 @@ def _print_fault(path: str, error: InputError, as_json: bool) -> None:
 
 
 def _study(manifests: list[Path], report: Path | None, as_json: bool) -> None:
-    from paraph.evaluation import stability_report
     from paraph.evaluation.manifest import by_writer, read_manifest
+    from paraph.evaluation.reports import stability_report
     from paraph.evaluation.stability_study import study_corpus
 
     corpora = [(manifest, by_writer(read_manifest(manifest))) for manifest in manifests]

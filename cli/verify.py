@@ -16,8 +16,8 @@ from paraph.cli.options import (
     PolicyOption,
 )
 from paraph.drivers.formats import read_signature
-from paraph.drivers.formats.disk import naming
-from paraph.models.errors import InputError, ParaphError
+from paraph.errors import InputError, ParaphError
+from paraph.files import naming
 from paraph.models.policy import Engine, Policy
 
 if TYPE_CHECKING:

@@ -10,13 +10,13 @@ from typing import Any, Literal, get_args
 import msgspec
 from msgspec import Struct
 
-from paraph.daemon.upkeep.broker_check import Echo
+from paraph.daemon.maintenance.check import Echo
 from paraph.daemon.wire.answers import Progress, Response
 from paraph.daemon.wire.chain import Link
+from paraph.daemon.wire.envelope import Envelope
 from paraph.daemon.wire.events import EventBody
 from paraph.daemon.wire.health import Metrics, Status
-from paraph.daemon.wire.letters import Letter
-from paraph.daemon.wire.requests import REQUIRED_FIELDS, Op, Request
+from paraph.daemon.wire.operations import Op, Request
 from paraph.daemon.wire.topics import ROOT, Topics
 
 Schema = dict[str, Any]
@@ -49,8 +49,8 @@ CHANNELS = [
         for body in get_args(EventBody)
     ),
     Channel("check", "send", Echo, "`paraph check` sends this and reads it back."),
-    Channel("office/ask", "send", Letter, "A sealed question to the back office."),
-    Channel("office/reply", "receive", Letter, "The back office's sealed reply."),
+    Channel("office/ask", "send", Envelope, "A sealed question to the back office."),
+    Channel("office/reply", "receive", Envelope, "The back office's sealed reply."),
 ]
 
 
@@ -104,7 +104,7 @@ def _operation(channel: Channel) -> Schema:
 def _payload(channel: Channel) -> Schema:
     own = _ref(channel.payload)
     if channel.payload is Request:
-        needed = REQUIRED_FIELDS[Op(channel.suffix.removeprefix("request/"))]
+        needed = Op[channel.suffix.removeprefix("request/").upper()].spec.required
         return {"allOf": [own, _having({name: {"not": {"type": "null"}} for name in needed})]}
     if channel.payload in get_args(EventBody):
         whole = {"allOf": [own, _having({"salt": {"type": "string"}})]}

@@ -7,11 +7,11 @@ from msgspec import Meta, Struct
 
 from paraph.daemon.wire.client import MqttSettings
 from paraph.daemon.wire.keys import PublicKey
-from paraph.daemon.wire.requests import ReferenceCount
-from paraph.daemon.wire.settings_file import read_settings
-from paraph.daemon.wire.topics import Name, Topics
+from paraph.daemon.wire.operations import ReferenceCount
+from paraph.daemon.wire.topics import Topics
 from paraph.drivers.settings import PadSettings
 from paraph.models.policy import DEFAULT_REFERENCES, Engine, Policy
+from paraph.settings import Name, read_settings
 
 
 class VerifierSettings(Struct, frozen=True, forbid_unknown_fields=True):

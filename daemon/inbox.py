@@ -4,7 +4,8 @@ import threading
 from collections import deque
 from typing import Generic, TypeVar
 
-from paraph.daemon.wire.requests import MAX_IMPORT_BYTES, MAX_REQUEST_BYTES, Call, Malformed
+from paraph.daemon.wire.operations import MAX_IMPORT_BYTES, MAX_REQUEST_BYTES
+from paraph.daemon.wire.requests import Call, Malformed
 
 MAX_WAITING_BYTES = MAX_IMPORT_BYTES + 500 * MAX_REQUEST_BYTES  # about 1,500 ordinary requests
 

@@ -8,20 +8,18 @@ import msgspec
 
 from paraph.daemon.clock import Clock
 from paraph.daemon.config import Config
-from paraph.daemon.desk import Desk
-from paraph.daemon.fleet import Liaison
+from paraph.daemon.controller import Controller
 from paraph.daemon.inbox import Inbox
-from paraph.daemon.machine.inputs import Input, PadChanged, Tick
-from paraph.daemon.operations.verification import versions_of
+from paraph.daemon.machine.events import Input, PadChanged, Tick
+from paraph.daemon.office_client import OfficeClient
+from paraph.daemon.operations.verify import versions_of
+from paraph.daemon.pad_input import PadInput
 from paraph.daemon.publisher import Publisher
-from paraph.daemon.stability import Measurement, StabilityQueue
-from paraph.daemon.station import Station
+from paraph.daemon.status import StatusReporter, offline
 from paraph.daemon.store import Store
 from paraph.daemon.store.database import StoreError
-from paraph.daemon.store.keyring import Keyring
+from paraph.daemon.store.keys import Keyring
 from paraph.daemon.systemd import Supervisor
-from paraph.daemon.trainer import Trainer
-from paraph.daemon.vitals import Vitals, offline
 from paraph.daemon.wire.client import (
     Client,
     ClientEvent,
@@ -30,12 +28,14 @@ from paraph.daemon.wire.client import (
     Disconnected,
     Message,
 )
-from paraph.daemon.wire.letters import Opened
+from paraph.daemon.wire.envelope import OpenedEnvelope
 from paraph.daemon.wire.requests import Call, Malformed, parse_request
+from paraph.daemon.workers.stability_queue import Measurement, StabilityQueue
+from paraph.daemon.workers.trainer import Trainer
+from paraph.drivers.capture.samples import PenInput
 from paraph.drivers.reader import PadReader
-from paraph.drivers.samples import PenInput
 from paraph.drivers.status import PadStatus
-from paraph.models.errors import ParaphError
+from paraph.errors import ParaphError
 from paraph.models.verifier import Verifier
 
 TEND_EVERY_S = 0.25  # also how late a timeout can be
@@ -44,7 +44,16 @@ PRUNE_EVERY_S = 30
 WATCHDOG_EVERY_S = 1
 READER_SILENCE_S = 20
 
-News = Connected | Disconnected | Delivered | PadStatus | PenInput | Measurement | Opened | Input
+News = (
+    Connected
+    | Disconnected
+    | Delivered
+    | PadStatus
+    | PenInput
+    | Measurement
+    | OpenedEnvelope
+    | Input
+)
 
 log = logging.getLogger(__name__)
 
@@ -68,15 +77,19 @@ class Service:
             will=self._offline("connection_lost", "The daemon died, or lost the broker."),
         )
         self._publisher = publisher = Publisher(self._client, config.topics, store)
-        station = Station(self._reader, config.pad.pause_s, clock)
+        station = PadInput(self._reader, config.pad.pause_s, clock)
         trainer = Trainer(store, inbox.post)
-        self._liaison: Liaison | None = None
+        self._liaison: OfficeClient | None = None
         if config.office:
-            self._liaison = Liaison(config.office, config.topics, store, keys.device, publisher)
+            self._liaison = OfficeClient(
+                config.office, config.topics, store, keys.device, publisher
+            )
         parts = (keys.device, verifier, station, trainer, publisher, self._liaison)
-        self._desk = desk = Desk(config, store, *parts)
+        self._desk = desk = Controller(config, store, *parts)
         self._stability = StabilityQueue(store, inbox.post)
-        self._vitals = Vitals(self._key, store, desk, station, publisher, inbox, clock.mono())
+        self._vitals = StatusReporter(
+            self._key, store, desk, station, publisher, inbox, clock.mono()
+        )
         self._due_mono: dict[str, float] = {}
         self._logged: dict[str, str] = {}
         self._stopping = False
@@ -139,7 +152,7 @@ class Service:
                 self._desk.tell(PadChanged(taken.ready))
             case Measurement():
                 self._stability.record(taken)
-            case Opened():
+            case OpenedEnvelope():
                 self._attend_office(taken)
             case Delivered():
                 self._publisher.delivered(taken)
@@ -154,7 +167,7 @@ class Service:
             case _:
                 self._desk.tell(taken)
 
-    def _attend_office(self, reply: Opened | None = None) -> None:
+    def _attend_office(self, reply: OpenedEnvelope | None = None) -> None:
         if self._liaison:
             with suppress(StoreError):
                 self._desk.attend_office(self._vitals.status(), reply)

@@ -1,22 +1,17 @@
-"""Readiness, the watchdog and the journal. The only module that imports systemd-python."""
+"""Tells systemd that the daemon is ready, alive or stopping."""
 
-import logging
 import os
-import sys
-import time
 
-from paraph.models.errors import ParaphError
+from paraph.errors import ParaphError
 
 try:
-    from systemd import daemon, journal
+    from systemd import daemon
 except ImportError:
-    daemon = journal = None
-
-LOG_LINES_A_MINUTE = 60
+    daemon = None
 
 
 class Supervisor:
-    """What systemd is told. Outside a `Type=notify` unit, nothing."""
+    """Sends the notifications. Outside a `Type=notify` unit it does nothing."""
 
     def __init__(self) -> None:
         if "NOTIFY_SOCKET" in os.environ and daemon is None:
@@ -35,34 +30,3 @@ class Supervisor:
     def _notify(self, message: str) -> None:
         if daemon:
             daemon.notify(message)
-
-
-class RateLimit(logging.Filter):
-    """Bounds the log in a flood. Each level has its own allowance, so that errors get through."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._minute = 0
-        self._lines: dict[int, int] = {}
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        minute = int(time.monotonic() // 60)
-        if minute != self._minute:
-            self._minute, self._lines = minute, {}
-        count = self._lines[record.levelno] = self._lines.get(record.levelno, 0) + 1
-        if count == LOG_LINES_A_MINUTE:
-            record.msg = f"{record.msg}; leaving out further lines for up to a minute"
-        return count <= LOG_LINES_A_MINUTE
-
-
-def start_logging() -> None:
-    """To the journal, with priorities, if that is where standard error goes anyway."""
-    stream = os.fstat(sys.stderr.fileno())
-    handler: logging.Handler
-    if journal and os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}":
-        handler = journal.JournalHandler(SYSLOG_IDENTIFIER="paraph")
-    else:
-        handler = logging.StreamHandler()
-        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    handler.addFilter(RateLimit())
-    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[handler])

@@ -6,16 +6,16 @@ from typing import cast
 
 import msgspec
 
+from paraph.drivers.capture.samples import PenSample
+from paraph.drivers.catalogue.products import product_of
+from paraph.drivers.catalogue.profiles import PROFILES, Protocol, Transport
 from paraph.drivers.links import Chunk, FeatureLink, Link, SerialLink
-from paraph.drivers.products import product_of
-from paraph.drivers.profiles import PROFILES, Protocol, Transport
 from paraph.drivers.protocols import framing, hid_pen, wacom_serial, wacom_stu
 from paraph.drivers.protocols.input_events import EventDecoder
 from paraph.drivers.protocols.layout import MOUSE_REPORT_ID, LayoutDecoder
 from paraph.drivers.protocols.topaz import TopazDecoder
 from paraph.drivers.protocols.wacom_intuos import IntuosDecoder
 from paraph.drivers.reports import Decoder, Description, Sampler
-from paraph.drivers.samples import PenSample
 from paraph.drivers.status import PadError, PadFault
 
 WRONG_MODE_MISFITS = 30

@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from paraph.drivers.capture import BRIEF_LIFT_S
-from paraph.drivers.opening import explain, open_pad
+from paraph.drivers.capture.collector import BRIEF_LIFT_S
+from paraph.drivers.capture.samples import PenInput
+from paraph.drivers.connect import explain, open_pad
 from paraph.drivers.pad import WRONG_MODE_MISFITS, Pad
-from paraph.drivers.samples import PenInput
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadError, PadFault, PadStatus
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from paraph.drivers.samples import PenSample
+from paraph.drivers.capture.samples import PenSample
 
 
 class Scale(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from paraph.drivers.profiles import PROFILES
+from paraph.drivers.catalogue.profiles import PROFILES
 
 RECORDING = "recording"
 DEFAULT_PAUSE_S = 1.5

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from paraph.models.errors import ParaphError
+from paraph.errors import ParaphError
 
 
 class PadFault(StrEnum):

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from paraph.drivers.formats.disk import naming
+from paraph.errors import InputError
 from paraph.evaluation.manifest import Entry, Writer
 from paraph.evaluation.parallel import with_progress
-from paraph.models.cohort import Cohort
+from paraph.files import naming
 from paraph.models.conditioning import condition
 from paraph.models.enrolment import train_cohort
-from paraph.models.errors import InputError
+from paraph.models.hmm.cohort import Cohort
 from paraph.models.policy import DEFAULT_REFERENCES
 from paraph.models.signature import Signature
 from paraph.simulator.signers import Signer

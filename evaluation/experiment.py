@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from paraph.drivers.formats.model_files import read_calibration, read_cohort
+from paraph.errors import InputError
 from paraph.evaluation.cohorts import casual_cohort
 from paraph.evaluation.figures import Figures, Outcomes, compute_figures
 from paraph.evaluation.manifest import Writer, by_writer, read_manifest
@@ -12,8 +13,7 @@ from paraph.evaluation.protocols import Kind, Plan, Protocol, plan_trials
 from paraph.evaluation.provenance import count_marked, writer_marks
 from paraph.evaluation.scoring import Normalisation, Scoring
 from paraph.evaluation.trials import run_trials
-from paraph.models.cohort import Cohort
-from paraph.models.errors import InputError
+from paraph.models.hmm.cohort import Cohort
 from paraph.models.policy import Engine, Policy
 from paraph.models.verifier import Verifier
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from paraph.errors import InputError
 from paraph.evaluation.error_rates import Rate, one_threshold_eer, per_writer_eer, share
 from paraph.evaluation.protocols import Kind
 from paraph.evaluation.scoring import Normalisation, Scored
 from paraph.evaluation.trials import Outcome
-from paraph.models.errors import InputError
 from paraph.models.signature import Floats
 
 Outcomes = Sequence[Outcome[Scored]]

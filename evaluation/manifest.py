@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 
 from paraph.drivers.formats import Format, format_named, read_signature
-from paraph.drivers.formats.disk import naming, read_bounded
 from paraph.drivers.formats.table import read_table
-from paraph.models.errors import InputError
+from paraph.errors import InputError
+from paraph.files import naming, read_bounded
 from paraph.models.signature import Signature
 
 MAX_BYTES = 64 * 2**20

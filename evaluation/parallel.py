@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from rich.console import Console
 from rich.progress import track
 
-from paraph.models.errors import ParaphError
+from paraph.errors import ParaphError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

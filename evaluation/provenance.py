@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
+from paraph.errors import InputError
 from paraph.evaluation.manifest import Entry, Writer
-from paraph.models.errors import InputError
 
 MARK_DIGITS = 10
 

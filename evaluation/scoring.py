@@ -7,8 +7,8 @@ from functools import partial
 from paraph.evaluation.cohorts import skilled_cohort
 from paraph.evaluation.protocols import Plan
 from paraph.evaluation.trials import Measure
-from paraph.models.chain import chain_scores
-from paraph.models.cohort import Cohort, default_cohort
+from paraph.models.hmm.cohort import Cohort, default_cohort
+from paraph.models.hmm.scores import chain_scores
 from paraph.models.policy import Policy
 from paraph.models.signature import Signature
 from paraph.models.template import Template

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from paraph.drivers.formats import Format, read_signature
-from paraph.drivers.formats.disk import naming
-from paraph.models.extraction import Extraction, extract_strokes
+from paraph.files import naming
 from paraph.models.signature import Signature
-from paraph.models.stability import Stability, measure_stability
+from paraph.models.strokes.extraction import Extraction, extract_strokes
+from paraph.models.strokes.stability import Stability, measure_stability
 
 
 @dataclass(frozen=True, eq=False)

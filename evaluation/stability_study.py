@@ -7,13 +7,13 @@ from enum import StrEnum
 
 import numpy as np
 
-from paraph.drivers.formats.disk import naming
+from paraph.errors import InputError
 from paraph.evaluation.manifest import Entry, Writer
 from paraph.evaluation.parallel import map_in_parallel
-from paraph.models.errors import InputError
-from paraph.models.extraction import extract_strokes
+from paraph.files import naming
 from paraph.models.signature import Floats, Signature
-from paraph.models.stability import Stability, measure_stability, mutual_stability
+from paraph.models.strokes.extraction import extract_strokes
+from paraph.models.strokes.stability import Stability, measure_stability, mutual_stability
 
 STRANGERS = 5
 AS_QUICK = 1.25  # a forgery within this many times the writer's median duration is not slow

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
-from paraph.drivers.formats.disk import naming
+from paraph.errors import InputError, ParaphError
 from paraph.evaluation.cohorts import read_for_training
 from paraph.evaluation.parallel import map_in_parallel
 from paraph.evaluation.protocols import Plan, Trial
+from paraph.files import naming
 from paraph.models.enrolment import enrol
-from paraph.models.errors import InputError, ParaphError
 from paraph.models.signature import Signature
 from paraph.models.template import Template
 

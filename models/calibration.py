@@ -8,11 +8,11 @@ from importlib.resources import files
 import msgspec
 import numpy as np
 
-from paraph.models.errors import InputError
+from paraph.errors import InputError
+from paraph.models.hmm.time_functions import Channel
 from paraph.models.packing import require_format
 from paraph.models.policy import Engine, Policy
 from paraph.models.signature import Floats
-from paraph.models.time_functions import Channel
 
 FORMAT = 1
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from paraph.models.signature import MAX_DURATION_S, Bools, Complexes, Floats, Signature
 
 RATE_HZ = 100.0

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from paraph.models.cohort import Cohort, decode_cohort, encode_cohort
 from paraph.models.conditioning import condition
-from paraph.models.hmm import Hmm
-from paraph.models.hmm_training import train_hmm
+from paraph.models.hmm.cohort import Cohort, decode_cohort, encode_cohort
+from paraph.models.hmm.model import Hmm
+from paraph.models.hmm.time_functions import paper_functions
+from paraph.models.hmm.training import train_hmm
 from paraph.models.policy import MAX_REFERENCES, MIN_REFERENCES, require_reference_count
 from paraph.models.signature import Signature
 from paraph.models.template import (
@@ -15,7 +16,6 @@ from paraph.models.template import (
     encode_signature,
     encode_template,
 )
-from paraph.models.time_functions import paper_functions
 
 
 def enrol(references: Sequence[Signature]) -> Template:

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from paraph.models.chain import ChainScores, score_trace
-from paraph.models.cohort import Cohort
 from paraph.models.conditioning import Trace
-from paraph.models.evidence import Features
+from paraph.models.features.evidence import Features
+from paraph.models.hmm.cohort import Cohort
+from paraph.models.hmm.scores import HmmScores, score_trace
+from paraph.models.hmm.time_functions import Channel, channels_of
 from paraph.models.policy import Engine
 from paraph.models.template import Template
-from paraph.models.time_functions import Channel, channels_of
 
 # Pen angles add nothing to the fusion, and till pads do not report them.
 ENGINE_CHANNELS = {Engine.HMM: frozenset(Channel), Engine.FUSED: frozenset({Channel.PRESSURE})}
@@ -18,7 +18,7 @@ ENGINE_CHANNELS = {Engine.HMM: frozenset(Channel), Engine.FUSED: frozenset({Chan
 @dataclass(frozen=True)
 class Measures:
     channels: frozenset[Channel]
-    chain: ChainScores
+    chain: HmmScores
     values: dict[str, float]
     differed_most: str
 

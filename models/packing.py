@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 
 MAX_UNPACKED_BYTES = 32 * 2**20  # ten references of the greatest length take a third of this
 _ARRAY_CODE = 1

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 
 MIN_REFERENCES = 3
 DEFAULT_REFERENCES = 5

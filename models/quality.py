@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from paraph.errors import InputError
 from paraph.models.conditioning import Trace, condition
-from paraph.models.elastic import elastic_distances, matching_functions
-from paraph.models.errors import InputError
-from paraph.models.motion import Motion
+from paraph.models.features.elastic import elastic_distances, matching_functions
+from paraph.models.features.motion import Motion
 from paraph.models.replay import fingerprint, is_copy
 from paraph.models.signature import Complexes, Floats, Signature
 

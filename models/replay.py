@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from paraph.models.conditioning import Trace
+from paraph.models.hmm.time_functions import local_detail, standardise
 from paraph.models.signature import Complexes
-from paraph.models.time_functions import local_detail, standardise
 
 Fingerprint = bytes  # pen data: the line can be redrawn from it
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from paraph.models.conditioning import Trace, condition
-from paraph.models.evidence import Features, Yardstick
-from paraph.models.hmm import Hmm
+from paraph.models.features.evidence import Features, ReferenceStats
+from paraph.models.hmm.model import Hmm
+from paraph.models.hmm.time_functions import Channel, channels_of
 from paraph.models.packing import pack, unpack
 from paraph.models.policy import require_reference_count
 from paraph.models.replay import Fingerprint, fingerprint
 from paraph.models.signature import Signature
-from paraph.models.time_functions import Channel, channels_of
 
 FORMAT = 1
 
@@ -38,14 +38,14 @@ class Template:
     def fingerprints(self) -> list[Fingerprint]:
         return [fingerprint(trace) for trace in self.traces]
 
-    def yardstick(self, with_pressure: bool) -> Yardstick:
+    def yardstick(self, with_pressure: bool) -> ReferenceStats:
         if with_pressure not in self._yardsticks:
             features = [Features.of(trace, with_pressure) for trace in self.traces]
-            self._yardsticks[with_pressure] = Yardstick(features)
+            self._yardsticks[with_pressure] = ReferenceStats(features)
         return self._yardsticks[with_pressure]
 
     @cached_property
-    def _yardsticks(self) -> dict[bool, Yardstick]:
+    def _yardsticks(self) -> dict[bool, ReferenceStats]:
         return {}
 
 

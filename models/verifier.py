@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from paraph.errors import InputError, ParaphError
 from paraph.models.calibration import Calibration, default_calibration, fuse
-from paraph.models.cohort import Cohort, default_cohort
 from paraph.models.conditioning import condition
-from paraph.models.errors import InputError, ParaphError
+from paraph.models.hmm.cohort import Cohort, default_cohort
 from paraph.models.measures import take_measures
 from paraph.models.policy import Engine, Policy
 from paraph.models.replay import Fingerprint, fingerprint, is_copy

@@ -18,17 +18,17 @@ from paraph.daemon.wire.fleet import (
     TRAINED,
     Change,
     Claim,
-    Decree,
     GoAhead,
     Offer,
+    OrderKind,
     Receipt,
     Refusal,
     Sync,
     digest_of,
 )
 from paraph.daemon.wire.keys import PrivateKey
+from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason
-from paraph.daemon.wire.requests import Op
 from paraph.office import customers, orders
 from paraph.office.alerts import Alert, raise_alert
 from paraph.office.customers import Customer
@@ -89,12 +89,12 @@ def take_change(
         delete(claims).where(*granted, claims.c.customer == name).returning(claims)
     ).first()
     if row and row.op in ORDERED:
-        orders.issue(connection, Decree(row.op), name, device.name, now_unix)
+        orders.issue(connection, OrderKind(row.op), name, device.name, now_unix)
     elif row and change.template:
         columns = customers.template_columns(key, name, change.template, row.version)
         customers.put(connection, name, **columns)
         if row.op == Op.REPLACE:
-            number = orders.issue(connection, Decree.REPLACE, name, device.name, now_unix)
+            number = orders.issue(connection, OrderKind.REPLACE, name, device.name, now_unix)
             raise_alert(connection, Alert.REPLACED, number, device.name, name, now_unix)
     elif change.template and device.may_change:  # the office may have been restored meanwhile
         return take_offer(connection, key, device, Offer(name, change.template, 0), now_unix)

@@ -6,8 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from paraph.daemon.wire.client import LOOPBACK, MqttSettings
-from paraph.daemon.wire.settings_file import read_settings
-from paraph.daemon.wire.topics import Name
+from paraph.settings import Name, read_settings
 
 
 class WebSettings(Struct, frozen=True, forbid_unknown_fields=True):

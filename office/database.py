@@ -1,7 +1,5 @@
 """Opens the database, SQLite or PostgreSQL, and the office's key that belongs with it."""
 
-import os
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,11 +10,12 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, 
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.daemon.wire.settings_file import credential
-from paraph.models.errors import InputError, ParaphError
+from paraph.errors import InputError, ParaphError
+from paraph.files import new_private_file
 from paraph.office import migrations
 from paraph.office.config import OfficeConfig
 from paraph.office.tables import office
+from paraph.settings import credential
 
 KEY_FILE = "office.pem"
 SQLITE_FILE = "office.db"
@@ -121,7 +120,8 @@ def _key(connection: Connection, path: Path) -> PrivateKey:
     if not path.exists():
         if expected:  # a new key would open no template, and no till would obey it
             raise ParaphError("bad_key", f"{path} is missing: restore it from a backup")
-        _save(path, PrivateKey.generate().to_pem())
+        with new_private_file(path) as file:
+            file.write(PrivateKey.generate().to_pem())
     try:
         key = PrivateKey.from_pem(path.read_bytes())
     except InputError as error:
@@ -130,15 +130,3 @@ def _key(connection: Connection, path: Path) -> PrivateKey:
         raise ParaphError("bad_key", f"the database needs the key {expected}, not that in {path}")
     connection.execute(update(office).values(key_id=key.public.key_id))
     return key
-
-
-def _save(path: Path, content: bytes) -> None:
-    """Whole or not at all, and on the disk before the database comes to depend on it."""
-    with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
-        draft.write(content)
-        draft.flush()
-        os.fsync(draft.fileno())
-        os.link(draft.name, path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    os.fsync(folder)
-    os.close(folder)

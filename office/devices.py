@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select,
 
 from paraph.daemon.wire.keys import PublicKey
 from paraph.daemon.wire.topics import Topics
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from paraph.office.tables import claims, devices
 
 MAX_PENDING = 2000  # anyone on a broker can announce keys; past this the oldest go

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
-from paraph.daemon.wire.chain import Event, decode_event
+from paraph.daemon.wire.chain import SignedEvent, decode_event
 from paraph.daemon.wire.events import AdminAction
-from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, Decree, Order
-from paraph.daemon.wire.requests import Op
+from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, Order, OrderKind
+from paraph.daemon.wire.operations import Op
 from paraph.office import customers
 from paraph.office.database import SCRUB
 from paraph.office.devices import Device, Trust
@@ -23,7 +23,7 @@ _AFTER = (
     .order_by(orders.c.number)
     .limit(PAGE)
 )
-_ERASURE = orders.c.decree == Decree.ERASE.value
+_ERASURE = orders.c.decree == OrderKind.ERASE.value
 _OWING = devices.c.trust.in_([Trust.APPROVED.value, Trust.REVOKED.value])
 
 
@@ -34,20 +34,22 @@ def next_number(connection: Connection, now_unix: float) -> int:
     return number
 
 
-def issue(connection: Connection, decree: Decree, name: str, origin: str, now_unix: float) -> int:
+def issue(
+    connection: Connection, decree: OrderKind, name: str, origin: str, now_unix: float
+) -> int:
     """Carries it out on the master copy too."""
     number = next_number(connection, now_unix)
     version = customers.find(connection, name).version
     order = {"decree": decree.value, "customer": name, "version": version, "origin": origin}
     connection.execute(insert(orders), {"number": number, "at_unix": now_unix, **order})
     claimed = delete(claims).where(claims.c.customer == name)
-    if decree is Decree.ERASE:
+    if decree is OrderKind.ERASE:
         connection.execute(claimed)
         _erase(connection, name, number)
-    elif decree is Decree.LOCK:
+    elif decree is OrderKind.LOCK:
         connection.execute(claimed.where(claims.c.op == Op.UNLOCK.value))  # it was for another lock
         customers.put(connection, name, rejections=LOCK_AFTER_REJECTIONS)
-    elif decree is Decree.UNLOCK:
+    elif decree is OrderKind.UNLOCK:
         customers.put(connection, name, rejections=0, unlocked=number)
     return number
 
@@ -56,7 +58,9 @@ def after(connection: Connection, cursor: int) -> tuple[list[Order], int]:
     """A page of orders, and the cursor that follows it. A short page is the last."""
     latest = connection.execute(_LATEST).scalar_one()
     rows = connection.execute(_AFTER, {"cursor": cursor}) if cursor < latest else ()
-    page = [Order(number, Decree(decree), name, version) for number, decree, name, version in rows]
+    page = [
+        Order(number, OrderKind(decree), name, version) for number, decree, name, version in rows
+    ]
     return page, page[-1].number if len(page) == PAGE else latest
 
 
@@ -107,7 +111,7 @@ def erasures(connection: Connection, name: str | None = None, limit: int = 100) 
     return found
 
 
-def records_erasure(event: Event) -> bool:
+def records_erasure(event: SignedEvent) -> bool:
     """Such an event is never blanked, at the office as at a till."""
     return bool(event.body and event.body.get("action") == AdminAction.ERASE)
 
@@ -118,7 +122,7 @@ def _erase(connection: Connection, name: str, number: int) -> None:
     connection.execute(delete(alerts).where(alerts.c.customer == name))
     theirs = select(events.c.id, events.c.payload).where(events.c.customer == name)
     blanks = [
-        {"wanted": row, "payload": Event(event.link, None).encode(), **NO_BODY}
+        {"wanted": row, "payload": SignedEvent(event.link, None).encode(), **NO_BODY}
         for row, payload in connection.execute(theirs)
         if not records_erasure(event := decode_event(payload))
     ]

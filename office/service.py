@@ -15,11 +15,11 @@ from functools import partial
 from paraph.daemon.wire.client import Client, ClientEvent, Connected, Disconnected, Message
 from paraph.daemon.wire.fleet import Sync
 from paraph.daemon.wire.topics import Topics
-from paraph.models.errors import ParaphError
-from paraph.office import intake
-from paraph.office.clerk import Asked, Clerk
+from paraph.errors import ParaphError
+from paraph.office import events as intake
 from paraph.office.config import OfficeConfig
 from paraph.office.database import Database
+from paraph.office.message_handler import Asked, MessageHandler
 
 EVENT_BATCH = 50  # a letter may have to wait for one batch
 BATCH_DELAY_S = 0.1  # for a batch to fill, as each costs a commit
@@ -30,7 +30,7 @@ PRUNE_EVERY_S = 2
 log = logging.getLogger(__name__)
 
 
-class Tray:
+class BoundedQueue:
     """Messages from the network thread, up to a total size. It wakes the loop for a `batch`."""
 
     def __init__(self, arrived: threading.Event, batch: int) -> None:
@@ -67,9 +67,12 @@ def _weight(message: Message) -> int:
 class Service:
     def __init__(self, config: OfficeConfig, database: Database) -> None:
         self._config, self._db = config, database
-        self.clerk = Clerk(config, database)
+        self.clerk = MessageHandler(config, database)
         self._arrived = threading.Event()
-        self.letters, self.events = Tray(self._arrived, 1), Tray(self._arrived, EVENT_BATCH)
+        self.letters, self.events = (
+            BoundedQueue(self._arrived, 1),
+            BoundedQueue(self._arrived, EVENT_BATCH),
+        )
         self._links: dict[str, Connected | Disconnected] = {}
         tills = [Topics(site, "+") for site in config.sites or ["+"]]
         # Two connections, so that a flood of events cannot queue before a letter at the broker.
@@ -140,7 +143,7 @@ class Service:
             intake.prune(connection, self._db.unix() - self._config.events_days * 86_400)
         self._trouble = ""
 
-    def _client(self, name: str, topics: list[str], tray: Tray) -> Client:
+    def _client(self, name: str, topics: list[str], tray: BoundedQueue) -> Client:
         def post(event: ClientEvent) -> None:
             if isinstance(event, Message):
                 tray.put(event)

@@ -3,11 +3,11 @@
 import errno
 import math
 
-from paraph.drivers.capture import Capture, CaptureFault
+from paraph.drivers.capture.collector import Capture, CaptureFault
+from paraph.drivers.capture.samples import PenInput
 from paraph.drivers.links import Chunk
 from paraph.drivers.pad import LivePad, Pad
 from paraph.drivers.reports import Description
-from paraph.drivers.samples import PenInput
 from paraph.models.signature import Signature
 from paraph.simulator.catalogue import make_device
 from paraph.simulator.devices import Device, ReportDevice, SerialDevice

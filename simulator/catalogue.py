@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from paraph.drivers.profiles import PROFILES, Protocol, check_model
+from paraph.drivers.catalogue.profiles import PROFILES, Protocol, check_model
 from paraph.simulator.devices import Device, ReportDevice, SerialDevice
 from paraph.simulator.report_devices import (
     EventPen,

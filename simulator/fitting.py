@@ -5,8 +5,8 @@ import numpy as np
 from paraph.drivers.formats import Format
 from paraph.drivers.protocols.layout import CONTACT_PRESSURE
 from paraph.drivers.reports import PenReport, Scale
+from paraph.errors import InputError
 from paraph.models.conditioning import even_steps
-from paraph.models.errors import InputError
 from paraph.models.signature import Floats, Signature
 
 MAX_PLAY_S = 600.0

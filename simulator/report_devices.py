@@ -2,8 +2,8 @@
 
 import struct
 
-from paraph.drivers.products import PRODUCTS
-from paraph.drivers.profiles import PROFILES, WACOM_MODE_2
+from paraph.drivers.catalogue.products import PRODUCTS
+from paraph.drivers.catalogue.profiles import PROFILES, WACOM_MODE_2
 from paraph.drivers.protocols import hid_pen, wacom_stu
 from paraph.drivers.protocols import input_events as events
 from paraph.drivers.protocols.layout import MOUSE_REPORT_ID, Layout

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from paraph.models.lognormal import Strokes
 from paraph.models.signature import Complexes, Floats, Signature
+from paraph.models.strokes.lognormal import Strokes
 from paraph.simulator.lettering import Outline, invent_outline
 
 RATE_HZ = 100.0

@@ -10,9 +10,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Self
 
-from paraph.drivers.formats.disk import naming
 from paraph.drivers.transports.serial_port import is_pseudo_terminal
-from paraph.models.errors import InputError
+from paraph.errors import InputError
+from paraph.files import naming
 from paraph.models.signature import Signature
 from paraph.simulator.catalogue import make_device, on_line
 from paraph.simulator.faults import NO_FAULTS, Faults, disturb

@@ -19,9 +19,10 @@ With an office, `consulting` holds an ending back until it is `Cleared`.
 
 from dataclasses import replace
 
-from paraph.daemon.machine import admission, consulting, signing
+from paraph.daemon.machine import admission, consulting
+from paraph.daemon.machine import session as signing
 from paraph.daemon.machine.actions import Keep, Prepare
-from paraph.daemon.machine.inputs import (
+from paraph.daemon.machine.events import (
     Asked,
     Captured,
     CaptureFailed,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from paraph.daemon.wire.answers import Progress
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
-from paraph.daemon.work.jobs import Learnt
+from paraph.daemon.workers.jobs import TrainingResult
 from paraph.models.signature import Signature
 
 
@@ -62,7 +62,7 @@ class Decide:
 @dataclass(frozen=True)
 class Keep:
     call: Call
-    learnt: Learnt
+    learnt: TrainingResult
 
 
 @dataclass(frozen=True)

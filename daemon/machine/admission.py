@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from paraph.daemon.machine import consulting, signing
+from paraph.daemon.machine import consulting
+from paraph.daemon.machine import session as signing
 from paraph.daemon.machine.actions import (
     Action,
     Admit,
@@ -13,10 +14,11 @@ from paraph.daemon.machine.actions import (
     Repeat,
     Retrain,
 )
-from paraph.daemon.machine.inputs import Asked, Seen, Standing
+from paraph.daemon.machine.events import Asked, Seen, Standing
 from paraph.daemon.machine.state import Phase, Rules, Session, State, Transition
+from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason
-from paraph.daemon.wire.requests import Call, Op
+from paraph.daemon.wire.requests import Call
 
 MAX_EARLY_CANCELS = 64
 

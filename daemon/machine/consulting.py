@@ -17,7 +17,8 @@ from paraph.daemon.machine.actions import (
 )
 from paraph.daemon.machine.state import State, Transition
 from paraph.daemon.wire.fleet import ORDERED, TRAINED
-from paraph.daemon.wire.requests import Call, Op
+from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.requests import Call
 
 MAX_HELD = 32
 SIGNED = (Op.VERIFY, Op.ENROL, Op.REPLACE)

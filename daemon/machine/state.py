@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from paraph.daemon.machine.actions import Action, Held
-from paraph.daemon.wire.requests import Call, Op
+from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.requests import Call
 from paraph.models.signature import Signature
 
 

@@ -3,7 +3,7 @@
 from paraph.daemon.store import Store
 from paraph.daemon.store.customers import Customer
 from paraph.daemon.wire.reasons import Reason
-from paraph.models.errors import ParaphError
+from paraph.errors import ParaphError
 
 
 class Denied(ParaphError):  # noqa: N818

@@ -3,11 +3,11 @@
 from paraph.daemon.clock import Clock
 from paraph.daemon.config import Config
 from paraph.daemon.store.answers import Answers
-from paraph.daemon.store.copies import Copies, Membership, Outbox
 from paraph.daemon.store.customers import Customers
 from paraph.daemon.store.database import Database
 from paraph.daemon.store.events import Events
-from paraph.daemon.store.keyring import Keyring
+from paraph.daemon.store.keys import Keyring
+from paraph.daemon.store.office_state import Copies, OfficeState, Outbox
 from paraph.daemon.store.signatures import Signatures
 
 
@@ -22,7 +22,7 @@ class Store(Database):
         self.events = Events(self, config, keys.device)
         self.copies = Copies(self, self.customers)
         self.outbox = Outbox(self)
-        self.membership = Membership(self)
+        self.membership = OfficeState(self)
 
     def erase(self, name: str) -> bool:
         """Whether the customer was enrolled. Events may name one who was not."""

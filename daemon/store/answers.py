@@ -7,7 +7,8 @@ import msgspec
 from paraph.daemon.config import Retention
 from paraph.daemon.store.database import PRUNE_BATCH, Database
 from paraph.daemon.wire.answers import Response
-from paraph.daemon.wire.requests import Call, Op, Request
+from paraph.daemon.wire.operations import Op, Request
+from paraph.daemon.wire.requests import Call
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,11 @@ class Answers:
         content = self._db.decrypt(self._db.secret, f"answer {key}", stored)
         if running:
             return Admitted(
-                Op(op), digest, Call(Op(op), msgspec.json.decode(content, type=Request))
+                Op[op.upper()],
+                digest,
+                Call(Op[op.upper()], msgspec.json.decode(content, type=Request)),
             )
-        return Admitted(Op(op), digest, msgspec.json.decode(content, type=Response))
+        return Admitted(Op[op.upper()], digest, msgspec.json.decode(content, type=Response))
 
     def unanswered(self) -> list[Call]:
         found = (

@@ -3,8 +3,8 @@
 import os
 from dataclasses import dataclass, field
 
-from paraph.daemon.store.cipher import KEY_BYTES, Cipher
 from paraph.daemon.store.database import Database
+from paraph.daemon.store.keys import KEY_BYTES, Cipher
 from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, MAX_FINGERPRINTS
 
 

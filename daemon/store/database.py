@@ -9,18 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from paraph.daemon.clock import Clock
-from paraph.daemon.store.cipher import KEY_BYTES, Cipher
-from paraph.daemon.store.folder import DATABASE, MARKER, has_store, write_durably
 from paraph.daemon.store.integrity import (
     BackgroundCheck,
     connect_to_read,
     find_damage,
     means_damage,
 )
-from paraph.daemon.store.keyring import OFFER, offered_secret
+from paraph.daemon.store.keys import KEY_BYTES, OFFER, Cipher, offered_secret
 from paraph.daemon.store.schema import MIGRATIONS
+from paraph.daemon.store.state_dir import DATABASE, MARKER, has_store, write_as_owner
 from paraph.daemon.wire.reasons import Reason
-from paraph.models.errors import ParaphError
+from paraph.errors import ParaphError
 
 # A larger file would slow the start, so it is checked while the daemon serves.
 CHECK_AT_START_BYTES = 64 << 20
@@ -215,7 +214,7 @@ class Database:
             self._unlock()
             self._check = BackgroundCheck(self.path) if large else None
         if not expected:
-            write_durably(self.path.with_name(MARKER), b"")
+            write_as_owner(self.path.with_name(MARKER), b"")
         self._take_over_key()
         self._scrub()  # a crash may have come between an erasure and its scrub
         with self.transaction():

@@ -6,7 +6,7 @@ import msgspec
 
 from paraph.daemon.config import Config
 from paraph.daemon.store.database import PRUNE_BATCH, Database, new_epoch
-from paraph.daemon.wire.chain import Event, Link, sign_event
+from paraph.daemon.wire.chain import Link, SignedEvent, sign_event
 from paraph.daemon.wire.events import AdminAction, AdminEvent, EventBody
 from paraph.daemon.wire.keys import PrivateKey
 
@@ -48,7 +48,7 @@ class Events:
         sql = "UPDATE store SET epoch = ?, seq = 0, hash = '', sent = 0, signed = 0"
         self._db.query(sql, new_epoch())
 
-    def read(self, first_seq: int, limit: int) -> list[Event]:
+    def read(self, first_seq: int, limit: int) -> list[SignedEvent]:
         rows = self._db.query(
             "SELECT seq, link, body FROM events WHERE seq >= ? ORDER BY seq LIMIT ?",
             *(first_seq, limit),
@@ -92,10 +92,10 @@ class Events:
             self._db.age_s - self._config.retention.events_days * 86_400,
         )
 
-    def _event(self, seq: int, link: bytes, body: bytes | None) -> Event:
+    def _event(self, seq: int, link: bytes, body: bytes | None) -> SignedEvent:
         try:
             fields = body and self._db.decrypt(self._db.secret, f"event {seq}", body)
-            return Event(
+            return SignedEvent(
                 msgspec.json.decode(link, type=Link), msgspec.json.decode(fields or b"null")
             )
         except ValueError:

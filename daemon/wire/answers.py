@@ -1,12 +1,17 @@
 """What a till reads: progress and the final answer. Neither ever holds a score."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Self
 
+import jwt
+import msgspec
 from msgspec import Struct
 
+from paraph.daemon.wire.keys import PrivateKey, PublicKey
+from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Next, Reason
-from paraph.daemon.wire.requests import Op
+from paraph.errors import InputError
 from paraph.models.policy import Policy
 
 
@@ -61,3 +66,38 @@ class Response(Struct, frozen=True, omit_defaults=True):
         """A fault or a refusal, which is never a rejection."""
         outcome = Outcome.NO_DECISION if op == Op.VERIFY else Outcome.FAILED
         return cls(request_id, outcome, reason, message or reason.message, reason.next)
+
+
+PROOF_TYPE = "paraph-proof+jwt"
+
+
+class Claims(Struct, frozen=True):
+    """There is no time among them: a box's clock may be wrong, and the request's id is fresh."""
+
+    op: Op
+    site: str
+    device: str
+    request_id: str
+    customer: str | None
+    transaction: str | None
+    target: str | None
+    policy: Policy | None
+    outcome: Outcome
+    reason: Reason | None
+
+
+def sign_proof(claims: Claims, key: PrivateKey) -> str:
+    headers = {"typ": PROOF_TYPE, "kid": key.public.key_id}
+    return jwt.api_jws.encode(msgspec.json.encode(claims), key.ed25519, "EdDSA", headers)
+
+
+def check_proof(proof: str, trusted: Iterable[PublicKey]) -> Claims:
+    """The claims, if a trusted key signed them as a proof. Compare them with what was asked."""
+    try:
+        header = jwt.get_unverified_header(proof)
+        key = {key.key_id: key for key in trusted}.get(header.get("kid", ""))
+        if key is None or header.get("typ") != PROOF_TYPE:
+            raise InputError("bad_proof", "this is not a proof by a trusted key")
+        return msgspec.json.decode(jwt.api_jws.decode(proof, key.ed25519, ["EdDSA"]), type=Claims)
+    except (jwt.PyJWTError, msgspec.DecodeError) as error:
+        raise InputError("bad_proof", f"the proof does not hold: {error}") from None

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from paraph.daemon.wire.keys import PrivateKey, PublicKey, from_text, to_text
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 
 _PURPOSE = "bundle 1"  # the number is the format's version
 

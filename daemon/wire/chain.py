@@ -18,7 +18,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from paraph.daemon.wire.keys import PrivateKey, PublicKey, from_text, to_text
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 
 _PURPOSE = "event 1"  # the number is the format's version
 
@@ -45,7 +45,7 @@ class Link(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Event:
+class SignedEvent:
     link: Link
     body: dict[str, Any] | None  # with its salt; None once blanked
 
@@ -53,15 +53,17 @@ class Event:
         return msgspec.json.encode(asdict(self.link) | (self.body or {"blanked": True}))
 
 
-def sign_event(link: Link, body: Struct, key: PrivateKey) -> Event:
+def sign_event(link: Link, body: Struct, key: PrivateKey) -> SignedEvent:
     """Completes the link with the body's digest and the signature."""
     fields = msgspec.to_builtins(body) | {"salt": secrets.token_urlsafe(16)}
     del fields["type"]
     link = replace(link, digest=_hash(fields), key_id=key.public.key_id)
-    return Event(replace(link, signature=to_text(key.sign(_PURPOSE, link.hash.encode()))), fields)
+    return SignedEvent(
+        replace(link, signature=to_text(key.sign(_PURPOSE, link.hash.encode()))), fields
+    )
 
 
-def decode_event(payload: bytes) -> Event:
+def decode_event(payload: bytes) -> SignedEvent:
     """Splits a payload into link and body. Trust neither before `check_event`."""
     try:
         fields = msgspec.json.decode(payload, type=dict[str, Any])
@@ -69,10 +71,10 @@ def decode_event(payload: bytes) -> Event:
     except (ValueError, RecursionError) as error:
         raise InputError("bad_event", f"this is not an event: {error}") from None
     body = {name: value for name, value in fields.items() if name not in Link.__struct_fields__}
-    return Event(link, None if body == {"blanked": True} else body)
+    return SignedEvent(link, None if body == {"blanked": True} else body)
 
 
-def check_event(event: Event, trusted: Mapping[str, PublicKey]) -> None:
+def check_event(event: SignedEvent, trusted: Mapping[str, PublicKey]) -> None:
     """Raises InputError unless one of the keys, given by id, signed this very event."""
     link = event.link
     if link.key_id not in trusted:

@@ -22,8 +22,8 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from paraph.daemon.wire.settings_file import read_password
-from paraph.models.errors import InputError
+from paraph.errors import InputError
+from paraph.settings import read_password
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 MAX_PACKET_BYTES = 16 << 20  # an MQTT 5 broker withholds anything larger

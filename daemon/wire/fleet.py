@@ -12,12 +12,12 @@ import hashlib
 from enum import StrEnum
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from paraph.daemon.wire.health import DeviceState
+from paraph.daemon.wire.operations import Count, Op, Text
 from paraph.daemon.wire.reasons import Reason
-from paraph.daemon.wire.requests import Op, Text
-from paraph.daemon.wire.topics import Name
+from paraph.settings import Name
 
 LOCK_AFTER_REJECTIONS = 5
 MAX_FINGERPRINTS = 20
@@ -26,7 +26,6 @@ MAX_VOUCHED = 100
 TRAINED = (Op.ENROL, Op.REPLACE, Op.CONFIRM)  # these need a go-ahead, and give a template
 ORDERED = (Op.ERASE, Op.LOCK, Op.UNLOCK)  # these need one too, and become an order to all tills
 
-Count = Annotated[int, Meta(ge=0, le=2**53)]
 Rejections = Annotated[int, Meta(ge=0, le=LOCK_AFTER_REJECTIONS)]
 
 
@@ -88,6 +87,7 @@ class Offer(Body, frozen=True):
     customer: Text
     template: bytes
     rejections: Rejections
+    locked: bool = False
 
 
 class Accepted(Body, frozen=True):
@@ -99,7 +99,7 @@ class Accepted(Body, frozen=True):
     fingerprint: Annotated[bytes, Meta(max_length=4096)]
 
 
-class Decree(StrEnum):
+class OrderKind(StrEnum):
     ERASE = "erase"
     REPLACE = "replace"
     LOCK = "lock"
@@ -108,7 +108,7 @@ class Decree(StrEnum):
 
 class Order(Struct, frozen=True):
     number: int
-    decree: Decree
+    kind: OrderKind = field(name="decree")
     customer: str
     version: int  # of the customer's template at the time
 
@@ -132,6 +132,7 @@ class Standing(Body, frozen=True):
     signed_seq: int = 0  # the till's events that this count includes
     template: bytes | None = None
     fingerprints: tuple[bytes, ...] = ()
+    locked: bool = False
 
 
 class GoAhead(Body, frozen=True):

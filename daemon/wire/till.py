@@ -21,9 +21,9 @@ from paraph.daemon.wire.client import (
     MqttSettings,
 )
 from paraph.daemon.wire.health import DeviceState, Status
-from paraph.daemon.wire.requests import DEFAULT_TIMEOUT_S, Op, Request
+from paraph.daemon.wire.operations import DEFAULT_TIMEOUT_S, Op, Request
 from paraph.daemon.wire.topics import Topics
-from paraph.models.errors import ParaphError
+from paraph.errors import ParaphError
 
 ACKNOWLEDGE_S = 10  # a daemon answers, or reports progress, well within this
 WORK_S = 190  # the longest that it may then train

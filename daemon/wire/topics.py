@@ -1,15 +1,8 @@
 """Where a device's messages lie. A topic never holds a customer's id."""
 
 from dataclasses import dataclass
-from typing import Annotated
-
-from msgspec import Meta
 
 ROOT = "paraph/v1"
-
-# The look-ahead is there because `$` alone also matches before a final newline.
-NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]*$(?!\n)"
-Name = Annotated[str, Meta(pattern=NAME, max_length=64)]
 
 
 @dataclass(frozen=True)

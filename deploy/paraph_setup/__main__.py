@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from paraph.models.errors import InputError, ParaphError
+from paraph.errors import InputError, ParaphError
 
 from . import certificates, logins
 from .files import Readers, admit, save

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from paraph.daemon.wire.client import LOOPBACK
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 
 from .files import Readers, admit, save
 

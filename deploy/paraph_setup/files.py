@@ -4,7 +4,7 @@ import os
 from enum import IntEnum
 from pathlib import Path
 
-from paraph.daemon.store.folder import write_durably
+from paraph.daemon.store.state_dir import write_as_owner
 
 
 class Readers(IntEnum):
@@ -16,7 +16,7 @@ class Readers(IntEnum):
 def save(path: Path, content: bytes, readers: Readers) -> None:
     """Leaves a file alone that is as it should be, so that a boot writes nothing to the card."""
     if not path.exists() or path.read_bytes() != content:
-        write_durably(path, content)
+        write_as_owner(path, content)
     admit(path, readers)
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from paraph.daemon.wire.topics import Name, Topics
-from paraph.models.errors import InputError
+from paraph.daemon.wire.topics import Topics
+from paraph.errors import InputError
+from paraph.settings import Name
 
 from .files import Readers, admit, save
 

@@ -11,8 +11,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from paraph.drivers.formats.disk import naming, read_bounded, write_private
-from paraph.models.errors import InputError
+from paraph.errors import InputError
+from paraph.files import naming, read_bounded, write_private
 
 if TYPE_CHECKING:
     from paraph.models.signature import Signature

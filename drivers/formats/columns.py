@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from paraph.models.signature import MAX_SAMPLES, Bools, Floats, Signature
 
 MAX_VALUE = 1e19  # past any clock, even one that counts nanoseconds since 1970

@@ -8,8 +8,8 @@ import numpy as np
 
 from paraph.drivers.formats import Format
 from paraph.drivers.formats.columns import check_count, check_values, elapsed, gaps, with_lifts
-from paraph.drivers.formats.disk import as_text
-from paraph.models.errors import InputError
+from paraph.errors import InputError
+from paraph.files import as_text
 from paraph.models.signature import MAX_SAMPLES, Floats, Signature
 
 FULL_PRESSURE = 1023

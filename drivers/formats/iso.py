@@ -20,7 +20,7 @@ from paraph.drivers.formats.columns import (
     gaps,
     with_lifts,
 )
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from paraph.models.signature import Floats, Signature
 
 MAGIC_2007 = b"SDI\0 10\0"

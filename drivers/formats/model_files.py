@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from paraph.drivers.formats import EXTENSIONS
-from paraph.drivers.formats.disk import naming, read_bounded, write_private
+from paraph.errors import InputError
+from paraph.files import naming, read_bounded, write_private
 from paraph.models.calibration import (
     Calibration,
     decode_calibration,
     default_calibration,
     encode_calibration,
 )
-from paraph.models.cohort import Cohort, decode_cohort, default_cohort, encode_cohort
-from paraph.models.errors import InputError
+from paraph.models.hmm.cohort import Cohort, decode_cohort, default_cohort, encode_cohort
 from paraph.models.template import Template, decode_template, encode_template
 
 MAX_BYTES = 32 * 2**20

@@ -16,7 +16,7 @@ from paraph.drivers.formats.columns import (
     with_lifts,
 )
 from paraph.drivers.formats.table import Table, read_table
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from paraph.models.signature import MAX_DURATION_S, MAX_SAMPLES, Floats, Signature
 
 REQUIRED = ("t", "x", "y")
@@ -120,7 +120,7 @@ def _number(cell: str, decimal_mark: str) -> float:
 
 
 def _check_seconds(t_s: Floats) -> None:
-    """Judge by the steps, which give milliseconds away however short the signature is."""
+    """VerifyHandler by the steps, which give milliseconds away however short the signature is."""
     steps_s = np.diff(t_s)
     forward_s = steps_s[steps_s > 0]
     if not len(forward_s):

@@ -12,8 +12,8 @@ from paraph.drivers.formats.columns import (
     elapsed,
     with_lifts,
 )
-from paraph.drivers.formats.disk import as_text
-from paraph.models.errors import InputError
+from paraph.errors import InputError
+from paraph.files import as_text
 from paraph.models.signature import Floats, Signature
 
 MM_PER_PIXEL = 25.4 / 96  # the CSS pixel

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
 
-from paraph.drivers.formats.disk import as_text
-from paraph.models.errors import InputError
+from paraph.errors import InputError
+from paraph.files import as_text
 
 SEPARATORS = ",;\t| "
 MAX_TITLE_LINES = 50

@@ -5,7 +5,7 @@ from collections import deque
 
 from paraph.drivers.links import Chunk
 from paraph.drivers.pad import Pad
-from paraph.drivers.recordings import Recording
+from paraph.drivers.recordings.files import Recording
 
 LEAD_IN_S = 0.1
 

@@ -7,7 +7,7 @@ from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import Connection
 
-from paraph.models.errors import ParaphError
+from paraph.errors import ParaphError
 
 
 def upgrade(connection: Connection) -> None:

@@ -10,8 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from paraph.daemon.wire.client import LOOPBACK
 from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS
-from paraph.daemon.wire.settings_file import read_password
-from paraph.models.errors import InputError, ParaphError
+from paraph.errors import InputError, ParaphError
 from paraph.office import customers, devices, orders
 from paraph.office.config import OfficeConfig, WebSettings
 from paraph.office.database import Database
@@ -20,6 +19,7 @@ from paraph.office.service import Service
 from paraph.office.web import history
 from paraph.office.web.findings import findings
 from paraph.office.web.metrics import OfficeCollector
+from paraph.settings import read_password
 
 DECISIONS_SHOWN = 30
 HISTORY_SHOWN = 500

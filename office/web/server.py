@@ -8,7 +8,7 @@ from cheroot.ssl.builtin import BuiltinSSLAdapter
 from cheroot.wsgi import Server
 from flask import Flask
 
-from paraph.models.errors import InputError, ParaphError
+from paraph.errors import InputError, ParaphError
 from paraph.office.config import WebSettings
 
 

@@ -13,12 +13,12 @@ from importlib import import_module
 from os import PathLike
 from typing import TYPE_CHECKING, Literal
 
-from paraph.models.errors import InputError, ParaphError
+from paraph.errors import InputError, ParaphError
 from paraph.models.policy import Engine, Policy, require_reference_count
 
 if TYPE_CHECKING:
     from paraph.models.signature import Signature
-    from paraph.models.stability import Stability
+    from paraph.models.strokes.stability import Stability
     from paraph.models.template import Template
     from paraph.models.verifier import Verdict
 
@@ -65,7 +65,7 @@ def enrol(
     Unless `force` is set, InputError names a reference that is too simple, a copy of another or
     unlike the others.
     """
-    from paraph.drivers.formats.disk import naming
+    from paraph.files import naming
     from paraph.models.conditioning import condition
     from paraph.models.quality import check_sample, find_outlier
     from paraph.models.threads import one_blas_thread
@@ -132,8 +132,8 @@ def verify(
 
 def stability(signature: Signature | _Path, against: Iterable[Signature | _Path]) -> Stability:
     """How steadily each of a signature's strokes recurs in others (Pirlo et al. 2013)."""
-    from paraph.models.extraction import extract_strokes
-    from paraph.models.stability import measure_stability
+    from paraph.models.strokes.extraction import extract_strokes
+    from paraph.models.strokes.stability import measure_stability
     from paraph.models.threads import one_blas_thread
 
     signatures = [_signature(source) for source in [signature, *_several(against)]]
@@ -156,7 +156,7 @@ if not TYPE_CHECKING:  # hidden, so that a type checker still catches misspelt n
     def __getattr__(name):
         modules = {
             "Signature": "signature",
-            "Stability": "stability",
+            "Stability": "strokes.stability",
             "Template": "template",
             "Verdict": "verifier",
         }

@@ -6,15 +6,15 @@ from functools import cache
 import msgspec
 
 from paraph.daemon.config import Config
-from paraph.daemon.desk import Desk
-from paraph.daemon.machine.inputs import Captured, PadChanged, Trained
-from paraph.daemon.station import Station
+from paraph.daemon.controller import Controller
+from paraph.daemon.machine.events import Captured, PadChanged, Trained
+from paraph.daemon.pad_input import PadInput
 from paraph.daemon.store import Store
-from paraph.daemon.store.keyring import load_keys
-from paraph.daemon.trainer import Trainer
+from paraph.daemon.store.keys import load_keys
 from paraph.daemon.wire.requests import parse_request
-from paraph.daemon.work.jobs import Training
-from paraph.daemon.work.training import train
+from paraph.daemon.workers.jobs import Training
+from paraph.daemon.workers.trainer import Trainer
+from paraph.daemon.workers.training_process import train
 from paraph.models.verifier import Verifier
 from paraph.simulator.signers import Signer
 from tests.rig import new_id
@@ -81,10 +81,10 @@ class Counter:
     def start(self):
         """Also stands for a restart, as it keeps nothing but the files."""
         self.store = Store(self.config, self.keys, self.clock)
-        station = Station(SilentReader(), 1.5, self.clock)
+        station = PadInput(SilentReader(), 1.5, self.clock)
         trainer = InlineTrainer(self.store, self.posted.append)
         parts = (self.keys.device, self.verifier, station, trainer, self)
-        self.desk = Desk(self.config, self.store, *parts)
+        self.desk = Controller(self.config, self.store, *parts)
         self.store.open()
         self.desk.recover()
         self.desk.tell(PadChanged(True))

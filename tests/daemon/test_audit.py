@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paraph.daemon.audit.auditor import Auditor
-from paraph.daemon.audit.exports import read_lines
-from paraph.daemon.audit.pins import Pin, read_pins
+from paraph.daemon.maintenance.audit.auditor import Auditor
+from paraph.daemon.maintenance.audit.exports import read_lines
+from paraph.daemon.maintenance.public_keys import Pin, read_pins
 from paraph.daemon.wire.chain import Link, sign_event
 from paraph.daemon.wire.events import AdminAction, AdminEvent
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from tests.daemon.counter import Counter, genuine, stranger
 
 OLD, NEW = PrivateKey.generate(), PrivateKey.generate()

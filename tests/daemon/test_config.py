@@ -2,7 +2,7 @@ import pytest
 
 from paraph.daemon.config import load_config
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 
 BASE = 'site = "shop-12"\ndevice = "till-3"\n'
 

@@ -9,7 +9,7 @@ from paraph.daemon.store import database, integrity
 from paraph.daemon.store.database import StoreError
 from paraph.daemon.store.integrity import connect_to_read, find_damage
 from tests.daemon.counter import ending, genuine
-from tests.daemon.upkeep.test_check import EMPTY_AN_INDEX, run_sql
+from tests.daemon.maintenance.test_check import EMPTY_AN_INDEX, run_sql
 from tests.rig import wait_for
 from tests.rig.processes import PATIENCE_S
 

@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from paraph.daemon.machine import actions as do
 from paraph.daemon.machine import step
 from paraph.daemon.machine.admission import MAX_EARLY_CANCELS
-from paraph.daemon.machine.inputs import (
+from paraph.daemon.machine.events import (
     Asked,
     Captured,
     CaptureFailed,
@@ -21,11 +21,12 @@ from paraph.daemon.machine.inputs import (
     Tick,
     Trained,
 )
-from paraph.daemon.machine.signing import MAX_REFUSALS
+from paraph.daemon.machine.session import MAX_REFUSALS
 from paraph.daemon.machine.state import Rules, State
+from paraph.daemon.wire.operations import Op, Request
 from paraph.daemon.wire.reasons import Reason
-from paraph.daemon.wire.requests import Call, Op, Request
-from paraph.models.errors import InputError
+from paraph.daemon.wire.requests import Call
+from paraph.errors import InputError
 
 
 def check_sample(signature, _):

@@ -3,14 +3,13 @@
 import logging
 import queue
 
-from paraph.daemon import host
+from paraph.daemon import status as host
 from paraph.daemon.inbox import Inbox
-from paraph.daemon.stability import StabilityQueue
-from paraph.daemon.systemd import LOG_LINES_A_MINUTE, RateLimit
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Malformed
-from paraph.daemon.work.child import Child
-from paraph.daemon.work.jobs import Measuring, Unfit
+from paraph.daemon.workers.jobs import Child, JobError, Measuring
+from paraph.daemon.workers.stability_queue import StabilityQueue
+from paraph.logging import LOG_LINES_A_MINUTE, FloodFilter
 from tests.daemon.counter import genuine
 
 
@@ -27,7 +26,7 @@ def test_in_a_flood_news_goes_first_and_the_newest_requests_stay():
 
 
 def test_a_flood_of_lines_does_not_crowd_out_an_error():
-    limit = RateLimit()
+    limit = FloodFilter()
     passed = sum(limit.filter(logging.makeLogRecord({"levelno": logging.INFO})) for _ in range(999))
     assert LOG_LINES_A_MINUTE <= passed <= 2 * LOG_LINES_A_MINUTE
     assert limit.filter(logging.makeLogRecord({"levelno": logging.ERROR}))
@@ -35,9 +34,9 @@ def test_a_flood_of_lines_does_not_crowd_out_an_error():
 
 def test_a_child_tells_a_bad_job_from_its_own_death():
     results = queue.SimpleQueue()
-    Child("measuring").submit(Measuring(b"not a template", None), results.put)
-    assert isinstance(results.get(timeout=90), Unfit)
-    doomed = Child("measuring")
+    Child("stability_process").submit(Measuring(b"not a template", None), results.put)
+    assert isinstance(results.get(timeout=90), JobError)
+    doomed = Child("stability_process")
     doomed._process.kill()
     doomed.submit(Measuring(bytes(10**6), None), results.put)
     assert results.get(timeout=90) is None

@@ -9,11 +9,11 @@ import pytest
 
 from paraph.daemon.config import Retention
 from paraph.daemon.store.database import StoreError
-from paraph.daemon.store.folder import claimed
-from paraph.daemon.store.keyring import load_keys
+from paraph.daemon.store.keys import load_keys
+from paraph.daemon.store.state_dir import claimed
 from paraph.daemon.wire.chain import check_event
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.models.errors import ParaphError
+from paraph.errors import ParaphError
 from tests.daemon.counter import Counter, ending, genuine
 
 ASK = {"customer": "alice", "transaction": "t"}

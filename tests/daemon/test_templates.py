@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from paraph.daemon.config import Retention
-from paraph.daemon.stability import Measurement, StabilityQueue
 from paraph.daemon.wire.bundle import open_bundle
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.daemon.work.jobs import Measured
+from paraph.daemon.workers.jobs import Measured
+from paraph.daemon.workers.stability_queue import Measurement, StabilityQueue
 from paraph.models.signature import Signature
 from paraph.models.template import decode_signature
 from tests.daemon.counter import Counter, ending, genuine, stranger

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from paraph.daemon.config import VerifierSettings
-from paraph.daemon.machine.inputs import PadChanged, Tick
+from paraph.daemon.machine.events import PadChanged, Tick
 from paraph.daemon.store.customers import MAX_FINGERPRINTS
-from paraph.daemon.wire.proof import check_proof
+from paraph.daemon.wire.answers import check_proof
 from paraph.models.policy import Policy
 from paraph.models.verifier import Verifier
 from paraph.simulator.bench import pen_input

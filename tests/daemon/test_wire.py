@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from paraph.daemon.wire.answers import Outcome
+from paraph.daemon.wire.answers import Claims, Outcome, check_proof, sign_proof
 from paraph.daemon.wire.bundle import Parcel, open_bundle, seal_bundle
-from paraph.daemon.wire.chain import Event, Link, check_event, decode_event, sign_event
+from paraph.daemon.wire.chain import Link, SignedEvent, check_event, decode_event, sign_event
 from paraph.daemon.wire.events import StabilityEvent
 from paraph.daemon.wire.keys import PrivateKey, PublicKey
-from paraph.daemon.wire.proof import Claims, check_proof, sign_proof
-from paraph.daemon.wire.requests import Call, Malformed, Op, Request, parse_request
-from paraph.models.errors import InputError
+from paraph.daemon.wire.operations import Op, Request
+from paraph.daemon.wire.requests import Call, Malformed, parse_request
+from paraph.errors import InputError
 
 ID = "3f0c9a52-7d1e-4b8a-9c55-0e2f6a1b7c3d"
 BOX, OTHER, THIRD = (PrivateKey.generate() for _ in range(3))
@@ -136,7 +136,7 @@ def test_a_changed_event_is_found_out(change, code):
 
 def test_blanking_keeps_the_chain():
     first = event()
-    blanked = decode_event(Event(first.link, None).encode())
+    blanked = decode_event(SignedEvent(first.link, None).encode())
     check_event(blanked, TRUSTED)
     assert blanked.body is None
     assert event(2, first.link.hash).link.follows(blanked.link)

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from deploy.paraph_setup import logins
-from paraph.daemon.wire.requests import Op
+from paraph.daemon.wire.operations import Op
 from tests.deploy.installation import Installation
 
 BOX = "paraph/v1/shop/box/"

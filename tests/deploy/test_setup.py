@@ -43,15 +43,15 @@ def test_a_later_boot_writes_nothing(installation):
 
 @pytest.mark.parametrize("writes", range(1, 12))
 def test_the_next_boot_completes_a_first_that_was_cut_short(tmp_path, monkeypatch, writes):
-    left, write_durably = iter(range(writes - 1)), files.write_durably
+    left, write_as_owner = iter(range(writes - 1)), files.write_as_owner
 
     def write_until_the_cut(path, content):
-        write_durably(path, content)
+        write_as_owner(path, content)
         next(left)
 
     installation = Installation(tmp_path, booted=False)
     with monkeypatch.context() as patch:
-        patch.setattr(files, "write_durably", write_until_the_cut)
+        patch.setattr(files, "write_as_owner", write_until_the_cut)
         with pytest.raises(StopIteration):
             prepare(tmp_path)
     prepare(tmp_path)

@@ -3,9 +3,9 @@
 import re
 import subprocess
 
-from paraph.drivers.products import PRODUCTS
+from paraph.drivers.catalogue.products import PRODUCTS
 from paraph.drivers.protocols.hid_pen import find_pens
-from paraph.drivers.recordings import read_recording
+from paraph.drivers.recordings.files import read_recording
 from paraph.simulator.report_devices import PEN_DESCRIPTOR, vendor_descriptor
 from tests.deploy.installation import DEPLOY
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from paraph.drivers.samples import PenSample
+from paraph.drivers.capture.samples import PenSample
 from paraph.models.signature import Signature
 
 

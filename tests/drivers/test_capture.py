@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paraph.drivers import capture as faults
-from paraph.drivers.capture import Capture, CaptureFault
-from paraph.drivers.samples import PenInput, PenSample
+from paraph.drivers.capture import collector as faults
+from paraph.drivers.capture.collector import Capture, CaptureFault
+from paraph.drivers.capture.samples import PenInput, PenSample
 from paraph.models.signature import MAX_SAMPLES, Signature
 from tests.drivers.ink import error_mm, samples_of, scribble
 

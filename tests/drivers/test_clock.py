@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paraph.drivers.clock import rebuild_clock
+from paraph.drivers.capture.samples import PenSample
+from paraph.drivers.capture.timing import rebuild_clock
 from paraph.drivers.reports import PenReport, Sampler, Scale
-from paraph.drivers.samples import PenSample
 from tests.drivers.ink import samples_of, scribble
 
 INK = scribble(3, rate_hz=200)

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from paraph.drivers.capture import SAMPLES_LOST, Capture
+from paraph.drivers.capture.collector import SAMPLES_LOST, Capture
+from paraph.drivers.capture.samples import PenInput
+from paraph.drivers.catalogue.profiles import PROFILES
 from paraph.drivers.links import Chunk
 from paraph.drivers.pad import decoder_for, start_on_line
-from paraph.drivers.profiles import PROFILES
 from paraph.drivers.reports import Description
-from paraph.drivers.samples import PenInput
 from paraph.simulator.bench import Wire, connect, through_pad
 from paraph.simulator.catalogue import make_device, on_line
 from paraph.simulator.faults import Faults

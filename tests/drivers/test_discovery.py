@@ -3,10 +3,10 @@ import errno
 import msgspec
 import pytest
 
-from paraph.drivers.discovery import choose
-from paraph.drivers.nodes import Node
-from paraph.drivers.opening import explain
-from paraph.drivers.profiles import Transport
+from paraph.drivers.catalogue.discovery import choose
+from paraph.drivers.catalogue.profiles import Transport
+from paraph.drivers.catalogue.udev import Node
+from paraph.drivers.connect import explain
 from paraph.drivers.reader import probe
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadError, PadFault

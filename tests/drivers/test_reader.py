@@ -8,11 +8,11 @@ from contextlib import contextmanager
 
 import pytest
 
-from paraph.drivers.capture import Capture
+from paraph.drivers.capture.collector import Capture
+from paraph.drivers.capture.samples import PenInput
 from paraph.drivers.reader import PadReader, probe
-from paraph.drivers.recordings import chunk_line, header_line
+from paraph.drivers.recordings.files import chunk_line, header_line
 from paraph.drivers.reports import pen_left
-from paraph.drivers.samples import PenInput
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadFault, PadStatus
 from paraph.simulator.bench import connect, through_pad
@@ -110,7 +110,7 @@ def test_earlier_ink_and_a_pen_resting_in_silence_are_kept_out(link):
 
 def test_a_request_that_opens_in_a_lift_skips_the_rest_of_that_signature(link, monkeypatch):
     monkeypatch.setattr("paraph.drivers.reader.BRIEF_LIFT_S", PATIENCE_S)  # for a loaded machine
-    monkeypatch.setattr("paraph.drivers.capture.BRIEF_LIFT_S", PATIENCE_S)
+    monkeypatch.setattr("paraph.drivers.capture.collector.BRIEF_LIFT_S", PATIENCE_S)
     with VirtualPad("wacom-v", link) as pad, reading("wacom-v", link) as host:
         host.await_status(None)
         pad.play(scribble(0.1))  # the pad has now heard the command to stream

@@ -5,8 +5,8 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from paraph.drivers.playback import recorded_signature, visits
-from paraph.drivers.recordings import read_recording
+from paraph.drivers.recordings.files import read_recording
+from paraph.drivers.recordings.playback import recorded_signature, visits
 
 
 def reports_in(recordings, pattern, model=None):

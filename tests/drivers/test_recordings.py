@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paraph.drivers.playback import visits
-from paraph.drivers.recordings import chunk_line, header_line, read_recording
+from paraph.drivers.recordings.files import chunk_line, header_line, read_recording
+from paraph.drivers.recordings.playback import visits
 from paraph.drivers.reports import Description
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from paraph.simulator.report_devices import PEN_DESCRIPTOR
 
 REPORT = bytes.fromhex("02 03 e803 d007 0008 0000 0000 0000")

@@ -8,7 +8,8 @@ from jsonschema import Draft202012Validator, ValidationError
 
 from paraph.daemon.asyncapi import describe
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.daemon.wire.requests import REQUIRED_FIELDS, Call, parse_request
+from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.requests import Call, parse_request
 from tests.daemon.counter import genuine
 from tests.end_to_end.conftest import with_alice
 from tests.rig import Rig, new_id
@@ -30,7 +31,7 @@ def validator(topic):
 
 def fields_for(op):
     values = {"target": new_id(), "seq": 1}
-    return {name: values.get(name, "alice") for name in REQUIRED_FIELDS[op]}
+    return {name: values.get(name, "alice") for name in op.spec.required}
 
 
 def test_the_file_is_current():
@@ -38,7 +39,7 @@ def test_the_file_is_current():
     assert current == SHIPPED, "run: python -m paraph.daemon.asyncapi > docs/asyncapi.json"
 
 
-@pytest.mark.parametrize("op", REQUIRED_FIELDS)
+@pytest.mark.parametrize("op", list(Op))
 def test_the_file_and_the_daemon_admit_the_same_requests(op):
     whole = {"request_id": new_id(), **fields_for(op)}
     lacking = [{name: whole[name] for name in whole.keys() - {left}} for left in whole]

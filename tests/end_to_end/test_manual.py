@@ -8,7 +8,8 @@ import pytest
 from msgspec.structs import fields
 
 from paraph.daemon import config
-from paraph.daemon.wire import answers, chain, events, health, proof, requests
+from paraph.daemon.wire import answers, chain, events, health, requests
+from paraph.daemon.wire import answers as proof
 from paraph.daemon.wire.client import MqttSettings
 from paraph.daemon.wire.reasons import Reason
 from paraph.drivers.settings import PadSettings

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from paraph.evaluation.calibrating import fit_all, held_out, writer_fold
-from paraph.evaluation.measuring import Batch
+from paraph.evaluation.calibration.fitting import fit_all, held_out, writer_fold
+from paraph.evaluation.calibration.measuring import Batch
+from paraph.evaluation.calibration.validation import Trials
 from paraph.evaluation.protocols import Kind
-from paraph.evaluation.validation import Trials
 from paraph.models.policy import Engine, Policy
 
 

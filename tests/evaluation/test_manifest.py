@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from paraph.errors import InputError
 from paraph.evaluation.manifest import by_writer, read_manifest
-from paraph.models.errors import InputError
 
 HEADER = "path,format,writer,label,session,forger\n"
 

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from paraph.errors import InputError, ParaphError
 from paraph.evaluation.parallel import map_in_parallel
-from paraph.models.errors import InputError, ParaphError
 
 
 def test_results_come_in_order_from_other_processes_with_progress(capsys):

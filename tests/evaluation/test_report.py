@@ -3,15 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from paraph.evaluation.det_plot import plot_det
+from paraph.errors import InputError
 from paraph.evaluation.experiment import Conditions, Evaluation
 from paraph.evaluation.figures import compute_figures
 from paraph.evaluation.manifest import Entry
 from paraph.evaluation.protocols import Kind, Plan, Protocol, Trial
-from paraph.evaluation.report import scores_csv, write_report
+from paraph.evaluation.reports.det_plot import plot_det
+from paraph.evaluation.reports.evaluation_report import scores_csv, write_report
 from paraph.evaluation.scoring import Scored
 from paraph.evaluation.trials import Outcome
-from paraph.models.errors import InputError
 from paraph.models.policy import Engine, Policy
 
 

@@ -4,8 +4,8 @@ import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from paraph.daemon.audit.auditor import Auditor
-from paraph.daemon.audit.pins import Pin
+from paraph.daemon.maintenance.audit.auditor import Auditor
+from paraph.daemon.maintenance.public_keys import Pin
 from paraph.daemon.wire.keys import PublicKey
 from tests.faults.traffic import TIMEOUT_S, Asked
 

@@ -10,7 +10,7 @@ from contextlib import closing
 from paraph.daemon.clock import Clock
 from paraph.daemon.config import load_config
 from paraph.daemon.store import Store
-from paraph.daemon.store.keyring import read_keys
+from paraph.daemon.store.keys import read_keys
 from tests.faults.box import DISK_FAULTS, FaultyBox
 from tests.faults.record import Record, admitted
 from tests.faults.traffic import Traffic, enrol_customer

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from deploy.paraph_setup import logins
-from paraph.daemon.store.keyring import load_keys
+from paraph.daemon.store.keys import load_keys
 from tests.deploy.installation import DEPLOY, Installation
 from tests.rig import Mosquitto, Rig
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import signal
 
+from paraph.errors import InputError
 from paraph.models.conditioning import condition
-from paraph.models.errors import InputError
 from paraph.models.signature import Signature
 from paraph.simulator.pad_changes import without_hover
 from tests.models.marks import drawn

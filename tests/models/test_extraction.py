@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 from scipy.signal import butter, savgol_filter, sosfiltfilt
 
+from paraph.errors import InputError
 from paraph.evaluation.manifest import read_manifest
-from paraph.models.errors import InputError
-from paraph.models.extraction import extract_strokes
-from paraph.models.lognormal import Strokes
 from paraph.models.signature import Signature
+from paraph.models.strokes.extraction import extract_strokes
+from paraph.models.strokes.lognormal import Strokes
 from paraph.simulator.signers import Signer
 
 CORPORA = ("mcyt", "svc2004-task1", "svc2004-task2", "susig-visual")

@@ -6,17 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.stock import as_stock
-from paraph.models import hmm_training
-from paraph.models.cohort import default_cohort
 from paraph.models.conditioning import condition
-from paraph.models.hmm import HmmBank
-from paraph.models.hmm_training import train_hmm
-from paraph.models.time_functions import (
+from paraph.models.hmm import training as hmm_training
+from paraph.models.hmm.cohort import default_cohort
+from paraph.models.hmm.model import HmmBank
+from paraph.models.hmm.time_functions import (
     Channel,
     function_mask,
     paper_functions,
     regression_slope,
 )
+from paraph.models.hmm.training import train_hmm
 
 EVERY_CHANNEL = frozenset(Channel)
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.integrate import cumulative_trapezoid
 from scipy.stats import lognorm
 
-from paraph.models.lognormal import Strokes
+from paraph.models.strokes.lognormal import Strokes
 
 T_S = np.arange(0, 2, 1e-4)
 # D, t0, μ, σ, θs, θe: a straight stroke, a gentle arc and a loop.

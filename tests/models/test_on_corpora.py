@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from paraph.errors import InputError
 from paraph.evaluation.manifest import by_writer, read_manifest
 from paraph.models.conditioning import condition
-from paraph.models.errors import InputError
 from paraph.models.quality import check_sample, find_outlier
 from paraph.models.replay import COPY_DISTANCE, copy_distance, fingerprint, is_copy
 from paraph.simulator.pad_changes import at_rate, in_other_units

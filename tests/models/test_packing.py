@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from paraph.errors import InputError
 from paraph.models.calibration import decode_calibration, default_calibration, encode_calibration
-from paraph.models.cohort import decode_cohort
-from paraph.models.errors import InputError
+from paraph.models.hmm.cohort import decode_cohort
 from paraph.models.packing import pack
 from paraph.models.template import (
     decode_signature,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from paraph.models.quality import check_sample, find_outlier, measure_quality
 from paraph.simulator.pad_changes import in_other_units
 from paraph.simulator.signers import Signer

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paraph.models.errors import InputError
-from paraph.models.extraction import extract_strokes
-from paraph.models.stability import measure_stability, mutual_stability
+from paraph.errors import InputError
+from paraph.models.strokes.extraction import extract_strokes
+from paraph.models.strokes.stability import measure_stability, mutual_stability
 from paraph.simulator.signers import Signer
 
 FOUR = [(0.0, 50), (0.3, 200), (0.6, 80), (0.9, 120)]

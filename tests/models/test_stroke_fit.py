@@ -1,6 +1,6 @@
 import numpy as np
 
-from paraph.models.stroke_fit import _Tiling, as_strokes, energy, rebuild_velocity, refine
+from paraph.models.strokes.fit import _Tiling, as_strokes, energy, rebuild_velocity, refine
 
 T_S = np.arange(245) / 100  # not a whole number of tiles
 

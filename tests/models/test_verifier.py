@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 
+from paraph.errors import InputError
 from paraph.models.calibration import WeightedSum, default_calibration
-from paraph.models.cohort import Cohort, default_cohort
 from paraph.models.enrolment import add_reference, enrol
-from paraph.models.errors import InputError
+from paraph.models.hmm.cohort import Cohort, default_cohort
 from paraph.models.policy import MAX_REFERENCES, Engine, Policy
 from paraph.models.verifier import Verifier
 from paraph.simulator.pad_changes import at_rate, coarser, in_other_units, without_pressure

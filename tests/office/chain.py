@@ -4,21 +4,21 @@ import json
 from itertools import count
 
 from paraph.daemon.config import Config, OfficeSettings, Retention
-from paraph.daemon.desk import Desk
-from paraph.daemon.fleet import Liaison
-from paraph.daemon.machine.inputs import PadChanged
-from paraph.daemon.station import Station
+from paraph.daemon.controller import Controller
+from paraph.daemon.machine.events import PadChanged
+from paraph.daemon.office_client import OfficeClient
+from paraph.daemon.pad_input import PadInput
 from paraph.daemon.store import Store
-from paraph.daemon.store.keyring import load_keys
-from paraph.daemon.wire.fleet import Decree, Question
+from paraph.daemon.store.keys import load_keys
+from paraph.daemon.wire.envelope import open_envelope
+from paraph.daemon.wire.fleet import OrderKind, Question
 from paraph.daemon.wire.health import DeviceState, PadState, Status
-from paraph.daemon.wire.letters import open_letter
 from paraph.models.verifier import Verifier
 from paraph.office import customers, devices, orders
-from paraph.office.clerk import Clerk
 from paraph.office.config import OfficeConfig
 from paraph.office.database import Database
 from paraph.office.export import ExportFormat, export
+from paraph.office.message_handler import MessageHandler
 from paraph.office.web.findings import findings
 from tests.daemon.counter import (
     Counter,
@@ -52,12 +52,12 @@ class Till(Counter):
             None,
         )
         config, key = self.config, self.keys.device
-        self.liaison = config.office and Liaison(
+        self.liaison = config.office and OfficeClient(
             config.office, config.topics, self.store, key, self
         )
-        station = Station(SilentReader(), 1.5, self.clock)
+        station = PadInput(SilentReader(), 1.5, self.clock)
         trainer = InlineTrainer(self.store, self.posted.append)
-        self.desk = Desk(
+        self.desk = Controller(
             config, self.store, key, self.verifier, station, trainer, self, self.liaison
         )
         self.store.open()
@@ -123,7 +123,7 @@ class Chain:
         self.folder, self.clock, self.tills = folder, FakeClock(), []
         self.config = OfficeConfig(folder / "office", url)
         self.database = Database(self.config, self.clock.unix)
-        self.clerk = Clerk(self.config, self.database)
+        self.clerk = MessageHandler(self.config, self.database)
         self.asked, self.replied = [], []  # all that the broker has seen
         self.passes = self.returns = self.carries = lambda _: True
         self.attempts = count(5)
@@ -172,7 +172,7 @@ class Chain:
             self.clerk.take_events(events)
         for letter in letters:
             self.asked.append(letter)
-            body = open_letter(letter.topic, letter.payload, Question, self.database.key).body
+            body = open_envelope(letter.topic, letter.payload, Question, self.database.key).body
             if self.passes(body):
                 self.replied.append(self.answer(letter))
                 if self.returns(body):
@@ -185,7 +185,7 @@ class Chain:
 
     def order(self, decree, customer="alice"):
         with self.database.changing() as connection:
-            orders.issue(connection, Decree(decree), customer, "operator", self.clock.unix())
+            orders.issue(connection, OrderKind(decree), customer, "operator", self.clock.unix())
 
     def master(self, customer="alice"):
         with self.database.reading() as connection:

@@ -5,12 +5,12 @@ import json
 from msgspec.structs import replace
 
 from paraph.daemon.config import Retention
-from paraph.daemon.store.keyring import Keyring
+from paraph.daemon.store.keys import Keyring
 from paraph.daemon.wire.chain import Event, sign_event
 from paraph.daemon.wire.events import AdminAction, AdminEvent
 from paraph.daemon.wire.health import DeviceState
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.office import intake
+from paraph.office import events as intake
 from tests.office.chain import SYNC_S
 
 

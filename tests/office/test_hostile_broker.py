@@ -5,16 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from paraph.daemon.wire.envelope import Envelope, open_envelope, seal_envelope
 from paraph.daemon.wire.fleet import Change, Fetch, Question, Standing
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.daemon.wire.letters import Letter, open_letter, write_letter
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from tests.daemon.counter import ending, genuine, stranger
 from tests.office.chain import SYNC_S, but
 
 TILL, OFFICE, OTHER = (PrivateKey.generate() for _ in range(3))
 FETCH = Fetch("alice", 0, "epoch")
-LETTER = write_letter("topic", "n" * 16, FETCH, TILL, OFFICE.public)
+LETTER = seal_envelope("topic", "n" * 16, FETCH, TILL, OFFICE.public)
 
 
 def replay_questions(chain):
@@ -23,24 +23,24 @@ def replay_questions(chain):
 
 
 def test_a_letter_opens_only_on_its_topic_and_for_its_recipient():
-    assert open_letter("topic", LETTER, Question, OFFICE).body == FETCH
+    assert open_envelope("topic", LETTER, Question, OFFICE).body == FETCH
     assert b"alice" not in LETTER
     for topic, reader in (("other", OFFICE), ("topic", OTHER)):
         with pytest.raises(InputError):
-            open_letter(topic, LETTER, Question, reader)
+            open_envelope(topic, LETTER, Question, reader)
 
 
-@given(st.sampled_from(Letter.__struct_fields__), st.text() | st.just(str(OTHER.public)))
+@given(st.sampled_from(Envelope.__struct_fields__), st.text() | st.just(str(OTHER.public)))
 def test_no_field_of_a_letter_can_be_changed(field, value):
     changed = msgspec.json.encode(msgspec.json.decode(LETTER) | {field: value})
     with pytest.raises(InputError):
-        open_letter("topic", changed, Question, OFFICE)
+        open_envelope("topic", changed, Question, OFFICE)
 
 
 @given(st.binary())
 def test_garbage_is_one_error(payload):
     with pytest.raises(InputError):
-        open_letter("topic", payload, Question, OFFICE)
+        open_envelope("topic", payload, Question, OFFICE)
 
 
 def test_old_replies_give_no_template_no_unlock_and_no_go_ahead(chain, shops):
@@ -70,7 +70,7 @@ def test_a_till_obeys_only_the_pinned_key(chain, shops):
     nonce = msgspec.json.decode(south.letters[-1].payload)["nonce"]
     erased = Standing(2**50, erased=2**50)
     topic = south.config.topics.office_reply
-    south.hear(write_letter(topic, nonce, erased, OTHER, south.keys.device.public))
+    south.hear(seal_envelope(topic, nonce, erased, OTHER, south.keys.device.public))
     assert ending(south.complete(request_id, genuine(20))) == ("accepted", None)
 
 

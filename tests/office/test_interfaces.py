@@ -23,7 +23,7 @@ from typer.testing import CliRunner
 from paraph.cli.office import command
 from paraph.daemon.config import OfficeSettings
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.models.errors import InputError, ParaphError
+from paraph.errors import InputError, ParaphError
 from paraph.office.config import OfficeConfig, WebSettings, load_office_config
 from paraph.office.database import KEY_FILE, SQLITE_FILE, Database
 from paraph.office.service import Service

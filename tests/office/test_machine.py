@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from paraph.daemon.machine import actions as do
 from paraph.daemon.machine import step
-from paraph.daemon.machine.inputs import Captured, Cleared, Failed, Fetched, Seen, Tick, Trained
+from paraph.daemon.machine.events import Captured, Cleared, Failed, Fetched, Seen, Tick, Trained
 from paraph.daemon.machine.state import State
 from paraph.daemon.wire.fleet import ORDERED, TRAINED
+from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason
-from paraph.daemon.wire.requests import Op
 from tests.daemon.test_machine import RULES, asked, key
 
 OPS = [Op.VERIFY, *TRAINED, *ORDERED, Op.CANCEL]

@@ -6,12 +6,12 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import delete, insert, select
 
-from paraph.daemon.audit.auditor import Auditor
-from paraph.daemon.audit.pins import Pin
-from paraph.daemon.store.keyring import DEVICE_KEY, read_keys
-from paraph.daemon.upkeep.backup import back_up
-from paraph.daemon.upkeep.restore import restore
-from paraph.daemon.upkeep.rotation import rotate
+from paraph.daemon.maintenance.audit.auditor import Auditor
+from paraph.daemon.maintenance.backup import back_up
+from paraph.daemon.maintenance.public_keys import Pin
+from paraph.daemon.maintenance.restore import restore
+from paraph.daemon.maintenance.rotate import rotate
+from paraph.daemon.store.keys import DEVICE_KEY, read_keys
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.office import tables
 from tests.daemon.counter import ending, stranger

@@ -7,7 +7,7 @@ from sqlalchemy import delete
 from paraph.daemon.wire.fleet import Change, Claim, Offer
 from paraph.office import tables
 from paraph.office.changes import LEASE_S
-from paraph.office.clerk import Clerk
+from paraph.office.message_handler import MessageHandler
 from tests.daemon.counter import ending, genuine, stranger
 from tests.office.chain import SYNC_S, but
 
@@ -222,7 +222,7 @@ def test_fetches_are_limited_for_each_device(chain):
     north, south = chain.till("north"), chain.till("south")
     for name in ("alice", "bob"):
         north.enrol(name)
-    chain.clerk = Clerk(replace(chain.config, fetches_per_hour=1), chain.database)
+    chain.clerk = MessageHandler(replace(chain.config, fetches_per_hour=1), chain.database)
     assert south.genuine() == ACCEPTED
     assert south.genuine("bob") == undecided("rate_limited")
     assert (south.genuine(), north.genuine("bob")) == (ACCEPTED, ACCEPTED)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from paraph.models.signature import Signature
 from paraph.simulator.bench import through_pad
 from paraph.simulator.catalogue import make_device

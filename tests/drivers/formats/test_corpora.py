@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from paraph.drivers.formats import corpora, read_signature
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 
 SUSIG_HEADER = b"X, Y, TStamp, Pres., EndPts\nDataSize: 4\n"
 

@@ -3,8 +3,8 @@ import resource
 import pytest
 
 from paraph.drivers.formats import MAX_FILE_BYTES, read_signature, write_signature
-from paraph.drivers.formats.disk import write_private
-from paraph.models.errors import InputError
+from paraph.errors import InputError
+from paraph.files import write_private
 from paraph.simulator.signers import Signer
 
 

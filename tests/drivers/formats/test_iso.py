@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from paraph.drivers.formats import iso, read_signature
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from paraph.models.signature import Signature
 
 # X and Y at 300 dpi, a constant DT of 200 Hz, force up to 512; two samples.

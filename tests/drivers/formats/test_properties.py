@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from paraph.drivers.formats import corpora, iso, signature_csv, signature_pad
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from paraph.models.signature import Signature
 from tests.drivers.formats.test_iso import RECORD_2007, RECORD_2014
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from paraph.drivers.formats import signature_csv
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 from paraph.models.signature import MAX_SAMPLES
 
 CLEAN = "t,x,y,pressure\n0,1.5,-2,0.5\n0.01,2.5,3,0\n0.02,4,3.25,1\n"

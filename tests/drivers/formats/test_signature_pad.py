@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from paraph.drivers.formats import signature_pad
-from paraph.models.errors import InputError
+from paraph.errors import InputError
 
 
 def strokes(pressures=None, step_ms=16):

@@ -1,0 +1,111 @@
+"""`paraph demo --office`: three tills in two shops, their office, and customers who keep coming."""
+
+import random
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from rich.console import Console
+
+from paraph.cli.demo.box import START_S, Box, running_box
+from paraph.cli.demo.broker import embedded_broker
+from paraph.cli.demo.script import Script
+from paraph.cli.demo.signers import SEED, Cast, synthetic_cast
+from paraph.daemon.store.keys import load_keys
+from paraph.daemon.wire.client import MqttSettings
+from paraph.daemon.wire.topics import Topics
+from paraph.errors import ParaphError
+from paraph.office import devices
+from paraph.office.config import OfficeConfig, WebSettings
+from paraph.office.database import Database
+from paraph.office.service import Service
+from paraph.office.web.pages import make_app
+from paraph.office.web.server import serving
+from paraph.simulator.signers import Signer
+
+TILLS = (Topics("harbour", "till-1"), Topics("station", "till-1"), Topics("station", "till-2"))
+OFFICE = "[office]\npublic_key = '{}'\nsync_interval_s = 2\ntimeout_s = 8\n"
+FORGERS = 0.2  # of those who come
+
+
+def show_chain(cast: Cast, console: Console) -> None:
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="paraph-demo-")))
+        broker = stack.enter_context(embedded_broker())
+        database, address = stack.enter_context(_running_office(folder, broker))
+        console.print(f"[bold]paraph demo[/]: three tills and their back office, at {address}")
+        boxes = {}
+        for topics in TILLS:
+            place = folder / topics.site / topics.device
+            place.mkdir(parents=True)
+            running = running_box(place, broker, topics, OFFICE.format(database.key.public))
+            boxes[f"{topics.site}/{topics.device}"] = stack.enter_context(running)
+        for name, box in boxes.items():
+            console.print(f"   [dim]approved  [/] {name}, key {_approve(database, box)}")
+        _introduce(cast, boxes, console)
+        console.print(f"\nCustomers keep coming. Watch [bold]{address}[/] and end with Ctrl-C.")
+        _trade(boxes, console)
+
+
+@contextmanager
+def _running_office(folder: Path, broker: MqttSettings) -> Iterator[tuple[Database, str]]:
+    config = OfficeConfig(folder / "office", mqtt=broker, web=WebSettings(port=0))
+    database = Database(config)
+    service = Service(config, database)
+    loop = threading.Thread(target=service.run, name="office")
+    with serving(make_app(config, database, service), config.web) as address:
+        loop.start()
+        try:
+            yield database, address
+        finally:
+            service.stop()
+            loop.join()
+
+
+def _approve(database: Database, box: Box) -> str:
+    fingerprint = load_keys(box.folder / "state").device.public.key_id
+    for _ in range(START_S * 5):
+        with database.changing() as connection:
+            if devices.find(connection, fingerprint):
+                return devices.approve(connection, fingerprint, may_change=True).fingerprint
+        time.sleep(0.2)
+    raise ParaphError("not_ready", "a till did not announce itself to the office")
+
+
+def _introduce(cast: Cast, boxes: dict[str, Box], console: Console) -> None:
+    (first, enrolling), (second, verifying), (third, unplugged) = boxes.items()
+    genuine = iter(cast.genuine)
+    console.print(f"\n[bold cyan]At {first}[/]")
+    if Script(enrolling, console).enrol(cast, genuine):
+        console.print(f"\n[bold cyan]At {second}, in another shop[/]")
+        script = Script(verifying, console)
+        if again := next(genuine, None):
+            script.verify("The customer signs, and the till fetches them", cast.customer, again)
+        if cast.forgery:
+            script.verify("A forger imitates the signature", cast.customer, cast.forgery)
+    unplugged.pad.unplug()
+    console.print(f"\n[bold cyan]At {third} the pad comes unplugged[/], which the page will show")
+    del boxes[third]
+
+
+def _trade(boxes: dict[str, Box], console: Console) -> None:
+    scripts = {name: Script(box, Console(quiet=True)) for name, box in boxes.items()}
+    chance, signers = random.Random(SEED), {}
+    for attempt in count(100):
+        name, seed = chance.choice(list(boxes)), SEED + 1 + chance.randrange(3)
+        boxes[name].till.events.clear()
+        customer, script = f"customer-{seed}", scripts[name]
+        if seed not in signers:
+            cast = synthetic_cast(seed)
+            if script.enrol(cast, iter(cast.genuine)):
+                signers[seed] = Signer(seed)
+                console.print(f"   {name}  {customer} enrols")
+            continue
+        forged = chance.random() < FORGERS
+        signature = (signers[seed].forge if forged else signers[seed].sign)(attempt)
+        outcome = script.verify("", customer, signature).outcome
+        console.print(f"   {name}  {'a forger of ' * forged}{customer}: {outcome}")

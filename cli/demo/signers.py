@@ -1,0 +1,43 @@
+"""Whose signatures the demo plays."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from paraph.errors import InputError
+from paraph.evaluation.manifest import by_writer, read_manifest
+from paraph.models.policy import DEFAULT_REFERENCES, MIN_REFERENCES
+from paraph.models.signature import Signature
+from paraph.simulator.signers import Signer
+
+SEED = 2003
+SPARES = 6  # for the samples that an enrolment may ask for again, and the customer's return
+
+
+@dataclass(frozen=True)
+class Cast:
+    customer: str
+    origin: str
+    genuine: list[Signature]
+    forgery: Signature | None
+
+    @property
+    def references(self) -> int:
+        """Fewer than usual if that leaves a genuine signature to verify."""
+        return max(MIN_REFERENCES, min(DEFAULT_REFERENCES, len(self.genuine) - 1))
+
+
+def synthetic_cast(seed: int = SEED) -> Cast:
+    signer = Signer(seed)
+    genuine = [signer.sign(attempt) for attempt in range(DEFAULT_REFERENCES + SPARES)]
+    return Cast(f"customer-{seed}", "a synthetic signer", genuine, signer.forge(0))
+
+
+def manifest_cast(manifest: Path) -> Cast:
+    writers = by_writer(read_manifest(manifest))
+    if not writers or len(writers[0].genuine) < MIN_REFERENCES:
+        message = f"{manifest}: the first writer needs at least {MIN_REFERENCES} genuine signatures"
+        raise InputError("reference_count", message)
+    writer = writers[0]
+    genuine = [entry.read() for entry in writer.genuine[: DEFAULT_REFERENCES + SPARES]]
+    forgery = writer.forgeries[0].read() if writer.forgeries else None
+    return Cast("customer-1", f"writer {writer.name} of {manifest}", genuine, forgery)

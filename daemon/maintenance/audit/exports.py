@@ -1,0 +1,73 @@
+"""Reads JSON Lines as `mosquitto_sub` prints them (plain, `-v`, `-F %j` or `-F %J`)."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Any
+
+import msgspec
+
+from paraph.daemon.wire.chain import SignedEvent, decode_event
+from paraph.daemon.wire.topics import ROOT
+from paraph.errors import InputError
+
+MAX_LINE_BYTES = 16 << 20  # an answer with the largest bundle is a quarter of this
+
+_TOPIC = re.compile(rb"(\S*%b/\S+)\s+" % ROOT.encode())
+_OF_RECORD = re.compile(rf"{ROOT}/[^/]+/[^/]+/(event|response)/")
+_PROOF = re.compile(rb"eyJ[\w-]+\.[\w-]+\.[\w-]+")
+_SIGNS_OF_EVENT = {"digest", "previous", "salt", "blanked"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    proof: str
+    fields: dict[str, Any]  # what stood beside the proof, if anything
+
+
+def read_lines(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Those that are not blank, with their numbers."""
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+        if len(line) > MAX_LINE_BYTES:
+            raise InputError("too_large", f"line {number} is over {MAX_LINE_BYTES >> 20} MiB")
+        if number == 1 and b"\0" in line[:4]:
+            raise InputError("bad_file", "it is not UTF-8 text; save it as UTF-8")
+        if line := line.removeprefix(codecs.BOM_UTF8).strip():
+            yield number, line
+
+
+def parse_line(line: bytes) -> SignedEvent | Answer | None:
+    """None for other traffic, such as a status. Raises InputError."""
+    if _PROOF.fullmatch(line):
+        return Answer(line.decode(), {})
+    topic = None
+    if found := _TOPIC.match(line) if not line.startswith(b"{") else None:
+        topic, line = found[1].decode(errors="replace"), line[found.end() :]
+    if topic and not _OF_RECORD.search(topic):
+        return None
+    fields = _object(line)
+    if "topic" in fields and "payload" in fields:
+        if not _OF_RECORD.search(str(fields["topic"])):
+            return None
+        payload = fields["payload"]
+        line = payload.encode() if isinstance(payload, str) else msgspec.json.encode(payload)
+        fields = _object(line)
+    if _SIGNS_OF_EVENT & fields.keys():
+        if isinstance(seq := fields.get("seq"), float) and seq.is_integer():  # as pandas writes it
+            line = msgspec.json.encode(fields | {"seq": int(seq)})
+        return decode_event(line)
+    if "proof" in fields or fields.get("outcome") in ("accepted", "rejected", "done"):
+        return Answer(str(fields.get("proof")), fields)
+    return None
+
+
+def _object(text: bytes) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(text, type=dict[str, Any])
+    except UnicodeDecodeError:
+        raise InputError("unreadable", "it is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            "unreadable", f"a line must be one JSON object, as `jq -c` writes ({error})"
+        ) from None

@@ -1,0 +1,336 @@
+"""The result of one point of `paraph check`."""
+
+import os
+import queue
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from paraph.daemon.clock import Clock
+from paraph.daemon.config import Config
+from paraph.daemon.maintenance.backup import each_event
+from paraph.daemon.maintenance.restore import REPLACED
+from paraph.daemon.store import Store
+from paraph.daemon.store.keys import DEVICE_KEY, OFFER, STORE_KEY, key_path, read_keys
+from paraph.daemon.store.state_dir import DATABASE, as_owner, has_store, in_use
+from paraph.daemon.wire.client import (
+    Client,
+    ClientEvent,
+    Connected,
+    Delivered,
+    Disconnected,
+    Message,
+    MqttSettings,
+)
+from paraph.daemon.wire.health import DeviceState, Status
+from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.reasons import Reason
+from paraph.drivers.formats.model_files import read_calibration, read_cohort
+from paraph.drivers.reader import probe
+from paraph.drivers.status import PadFault
+from paraph.errors import ParaphError
+from paraph.settings import credential
+
+
+class Grade(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    result: Grade
+    message: str  # unless all is well, the cause and then the remedy
+
+
+LOW_SPACE_BYTES = 100 << 20
+NO_SPACE_BYTES = 10 << 20  # about what the write-ahead log alone may take
+CLOCK_SLACK_S = 60
+EARLIEST_UNIX = datetime(2025, 1, 1, tzinfo=UTC).timestamp()  # older than any paraph
+FIRST_START = "nothing yet, as the daemon has never started here"
+
+Result = tuple[Grade, str]
+
+
+def check_box(config: Config, clock: Clock) -> Iterator[Finding]:
+    box = _Box(config, clock)
+    yield _finding("permissions", box.permissions)
+    yield _finding("keys", box.keys)
+    yield _finding("store", box.store)
+    yield _finding("clock", box.clock)
+    yield _finding("verifier", box.verifier)
+    findings, box.status = check_broker(config)
+    yield from findings
+    yield _finding("daemon", box.daemon)
+    yield _finding("pad", box.pad)
+
+
+def _finding(name: str, check: Callable[[], Result]) -> Finding:
+    try:
+        return Finding(name, *check())
+    except ParaphError as error:
+        return Finding(name, Grade.FAILED, error.message)
+    except OSError as error:
+        remedy = "run this as the daemon's user or as root, and check the disk"
+        return Finding(name, Grade.FAILED, f"{error}; {remedy}")
+
+
+class _Box:
+    def __init__(self, config: Config, clock: Clock) -> None:
+        self.status: Status | None = None
+        self._config, self._clock, self._folder = config, clock, config.state_dir
+        self._latest_event_unix = 0.0
+
+    def permissions(self) -> Result:
+        folder = self._folder
+        nearest = next(each for each in (folder, *folder.parents) if each.exists())
+        try:
+            with as_owner(nearest), tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
+                file.write(b"paraph")
+                os.fsync(file.fileno())
+        except OSError as error:
+            remedy = "check its owner, the free space, and that the disk is not read-only"
+            return Grade.FAILED, f"cannot write in {nearest}: {error.strerror}; {remedy}"
+        if nearest != folder:
+            return Grade.OK, f"{folder} can be made"
+        owner = folder.stat()
+        for path in (*folder.glob(f"{DATABASE}*"), *folder.glob("keys"), *folder.glob("keys/*")):
+            if (found := path.stat()).st_uid != owner.st_uid:
+                remedy = f"chown -R {owner.st_uid}:{owner.st_gid} {folder}"
+                return Grade.FAILED, f"{path} has another owner than its folder; run `{remedy}`"
+            if found.st_mode & 0o077:
+                return Grade.FAILED, f"others can open {path}; run `chmod -R go= {folder}`"
+        free_bytes = shutil.disk_usage(folder).free
+        if free_bytes < LOW_SPACE_BYTES:
+            grade = Grade.FAILED if free_bytes < NO_SPACE_BYTES else Grade.WARNING
+            return grade, f"only {free_bytes >> 20} MiB are free for {folder}; make room"
+        return Grade.OK, f"{folder} is private and writable, with {free_bytes >> 20} MiB free"
+
+    def keys(self) -> Result:
+        names = (DEVICE_KEY, STORE_KEY)
+        paths = [key_path(self._folder, name) for name in names]
+        if not has_store(self._folder) and not all(map(Path.exists, paths)):
+            return Grade.OK, FIRST_START
+        key_id = read_keys(self._folder).device.public.key_id
+        for name, path in zip(names, paths, strict=True):
+            if credential(name) and path.stat().st_mode & 0o007:
+                return Grade.FAILED, f"others can open {path}; run `chmod o= {path}`"
+        if (self._folder / OFFER).exists():
+            return Grade.WARNING, "a new store key has not taken over; install it and restart"
+        return Grade.OK, f"the device key's fingerprint is {key_id}"
+
+    def store(self) -> Result:
+        if not has_store(self._folder):
+            return Grade.OK, FIRST_START
+        with closing(Store(self._config, read_keys(self._folder), self._clock)) as store:
+            store.open_to_read()
+            templates, events = _read_templates(store), self._read_events(store)
+            unsent = store.events.last_seq - store.events.sent_seq
+            if store.restored:
+                return Grade.FAILED, Reason.RESTORED.message
+        if left := next(self._folder.glob(f"{REPLACED}*"), None):
+            return Grade.WARNING, f"`erase` does not reach the former store in {left}; delete it"
+        return Grade.OK, f"intact: {templates} templates, {events} events, {unsent} of them unsent"
+
+    def clock(self) -> Result:
+        now_unix = self._clock.unix()
+        shown = f"{datetime.fromtimestamp(now_unix, UTC):%Y-%m-%d %H:%M:%S} UTC"
+        remedy = "run `timedatectl set-ntp true`, and let the box reach a time server"
+        if self._clock.synced():
+            return Grade.OK, f"{shown}, synchronised"
+        if now_unix < max(EARLIEST_UNIX, self._latest_event_unix - CLOCK_SLACK_S):
+            return Grade.FAILED, f"{shown} is in the past; {remedy}"
+        return Grade.WARNING, f"{shown} is not synchronised by systemd-timesyncd; {remedy}"
+
+    def verifier(self) -> Result:
+        chosen = self._config.verifier
+        cohort, calibration = read_cohort(chosen.cohort), read_calibration(chosen.calibration)
+        calibration.fit_for(chosen.engine, cohort.version, frozenset())
+        if chosen.shadow:
+            return Grade.WARNING, "tills get no verdicts; set `shadow = false` when the trial ends"
+        return Grade.OK, f"engine {chosen.engine}, policy {chosen.policy}"
+
+    def daemon(self) -> Result:
+        status = self.status
+        if not self._running():
+            return Grade.OK, "not running, so this check opens the pad itself"
+        if status is None:
+            return Grade.WARNING, "running, but no status can be read; check the broker and its ACL"
+        if status.state is DeviceState.OFFLINE:
+            return Grade.FAILED, "running, but not connected; see `journalctl -u paraph`"
+        if status.state is DeviceState.UNAVAILABLE:
+            return Grade.FAILED, f"unavailable ({status.reason}): {status.message}"
+        return Grade.OK, f"running, and {status.state}"
+
+    def pad(self) -> Result:
+        """Opening a pad that the daemon holds would restart it under a customer's pen."""
+        if not self._running():
+            with as_owner(self._folder) if self._folder.exists() else nullcontext():
+                found = probe(self._config.pad)
+            return Grade.OK if found.ready else Grade.FAILED, found.message
+        if not (self.status and self.status.pad):
+            return Grade.WARNING, "not tried: mend the daemon's status, or stop the daemon"
+        if not self.status.pad.connected:
+            if self.status.reason in list(PadFault):
+                return Grade.FAILED, str(self.status.message)
+            return Grade.FAILED, "the daemon has none; `journalctl -u paraph` names the cause"
+        return Grade.OK, f"the daemon reads a {self.status.pad.model}"
+
+    def _running(self) -> bool:
+        return self._folder.exists() and in_use(self._folder)
+
+    def _read_events(self, store: Store) -> int:
+        count, earlier = 0, None
+        for link in (event.link for event in each_event(store)):
+            if earlier and not link.follows(earlier):
+                raise store.damage(f"event {link.seq} does not follow event {earlier.seq}")
+            if link.clock_synced:
+                self._latest_event_unix = datetime.fromisoformat(link.time).timestamp()
+            count, earlier = count + 1, link
+        return count
+
+
+def _read_templates(store: Store) -> int:
+    """SQLite's check does not look inside a value. Decrypting one proves it whole."""
+    rows = store.query("SELECT customer FROM templates")
+    for (row,) in rows:
+        store.customers.template(store.customers.at(row))
+    return len(rows)
+
+
+PATIENCE_S = 5
+TILL_OPS = (Op.VERIFY, Op.FINISH, Op.CANCEL, Op.RESULT)
+
+
+class Echo(Struct, frozen=True):
+    """The payload of `check`."""
+
+    nonce: str
+
+
+@dataclass
+class _Connection:
+    client: Client
+    arriving: queue.SimpleQueue[ClientEvent]
+    heard: list[ClientEvent] = field(default_factory=list)
+
+    def wait(self, wanted: Callable[[ClientEvent], object]) -> ClientEvent | None:
+        deadline_mono = time.monotonic() + PATIENCE_S
+        with suppress(queue.Empty):
+            while (left_s := deadline_mono - time.monotonic()) > 0:
+                self.heard.append(event := self.arriving.get(timeout=left_s))
+                if wanted(event) or isinstance(event, Disconnected):
+                    return event
+        return None
+
+    @property
+    def messages(self) -> list[Message]:
+        return [event for event in self.heard if isinstance(event, Message)]
+
+
+def check_broker(config: Config) -> tuple[list[Finding], Status | None]:
+    """Also gives the daemon's retained status, if there is one."""
+    topics, where = config.topics, "{}:{}".format(*config.mqtt.address)
+    try:
+        with _connected(config.mqtt, [topics.check, topics.status, topics.request("+")]) as own:
+            findings = [_round_trip(config, own, where), _anonymous(config, own)]
+    except ParaphError as error:
+        failure = Finding("broker", Grade.FAILED, f"{where}: {error}")
+        return [failure, Finding("anonymous", Grade.WARNING, "not tried: mend the broker")], None
+    status = None
+    for message in own.messages:
+        if message.topic == topics.status:
+            with suppress(ValueError):
+                status = msgspec.json.decode(message.payload, type=Status)
+    return findings, status
+
+
+@contextmanager
+def _connected(settings: MqttSettings, subscriptions: list[str]) -> Iterator[_Connection]:
+    arriving: queue.SimpleQueue[ClientEvent] = queue.SimpleQueue()
+    client_id = f"paraph-check-{secrets.token_hex(5)}"  # the daemon's own would evict it
+    client = Client(settings, client_id, subscriptions, arriving.put, send_retained=True)
+    connection = _Connection(client, arriving)
+    client.start()
+    try:
+        first = connection.wait(lambda event: isinstance(event, Connected))
+        if isinstance(first, Disconnected):
+            raise ParaphError("refused", f"{first.cause}; {_remedy(first.cause)}")
+        if first is None:
+            raise ParaphError(
+                "silent", "no answer; check [mqtt] host, port and tls, and the network"
+            )
+        yield connection
+    finally:
+        client.stop()
+
+
+def _remedy(cause: str) -> str:
+    if "not yet valid" in cause or "expired" in cause:
+        return "check this box's clock, and the dates in the broker's certificate"
+    if "certificate" in cause.lower():
+        return "check [mqtt] ca_file and cert_file, and that the certificate names this host"
+    if "the broker refused" in cause:
+        return "check the login under [mqtt]"
+    return "start the broker, or check [mqtt] host, port and tls"
+
+
+def _echoed(config: Config, own: _Connection) -> bool:
+    payload = msgspec.json.encode(Echo(secrets.token_hex(8)))
+    own.client.publish(Message(config.topics.check, payload))
+    end = own.wait(
+        lambda event: (
+            (isinstance(event, Message) and event.payload == payload)
+            or (isinstance(event, Delivered) and event.denied)
+        )
+    )
+    return isinstance(end, Message)
+
+
+def _round_trip(config: Config, own: _Connection, where: str) -> Finding:
+    began_mono = time.monotonic()
+    if not _echoed(config, own):
+        remedy = "give this login the lines of the role `device` in roles.acl"
+        return Finding(
+            "broker", Grade.FAILED, f"nothing came back on {config.topics.check}; {remedy}"
+        )
+    taken_ms = (time.monotonic() - began_mono) * 1000
+    security = "with TLS" if config.mqtt.uses_tls else "without TLS"
+    return Finding("broker", Grade.OK, f"{where}, {security}: a round trip took {taken_ms:.0f} ms")
+
+
+def _anonymous(config: Config, own: _Connection) -> Finding:
+    """The probes are malformed, and count only if they reach the daemon's own login."""
+    login = dict.fromkeys(("username", "password", "password_file", "cert_file", "key_file"))
+    settings = msgspec.structs.replace(config.mqtt, tls=config.mqtt.uses_tls or None, **login)
+    probe = msgspec.json.encode({"request_id": f"paraph-check-{secrets.token_hex(8)}"})
+    try:
+        with _connected(settings, []) as stranger:
+            for op in Op:
+                stranger.client.publish(Message(config.topics.request(op), probe))
+                reply = stranger.wait(lambda event: isinstance(event, Delivered))
+                if not isinstance(reply, Delivered):
+                    stranger.wait(lambda event: isinstance(event, Connected))  # it may hang up
+    except ParaphError as error:
+        if error.code == "refused":
+            return Finding("anonymous", Grade.OK, "the broker admits no client without a login")
+        return Finding("anonymous", Grade.WARNING, "the broker did not answer; run this again")
+    _echoed(config, own)  # whatever got through has arrived before this
+    passed = [each.topic.rpartition("/")[2] for each in own.messages if each.payload == probe]
+    if not passed:
+        return Finding("anonymous", Grade.OK, "a client without a login can make no request")
+    grade = Grade.WARNING if set(passed) <= set(TILL_OPS) else Grade.FAILED
+    remedy = "set `allow_anonymous false` on the broker, and give it paraph's roles.acl"
+    return Finding("anonymous", grade, f"anyone can ask for {', '.join(passed)}; {remedy}")

@@ -1,0 +1,160 @@
+"""Puts together `status` and `metrics` from the daemon's parts."""
+
+import logging
+import resource
+import shutil
+import statistics
+from collections import Counter, deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from paraph.daemon.controller import Controller
+from paraph.daemon.inbox import Inbox
+from paraph.daemon.pad_input import PadInput
+from paraph.daemon.publisher import Publisher
+from paraph.daemon.store import Store
+from paraph.daemon.store.database import StoreError
+from paraph.daemon.wire.answers import Outcome, Response
+from paraph.daemon.wire.health import DeviceState, Metrics, PadState, Status
+from paraph.daemon.wire.keys import PublicKey
+from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.reasons import Reason
+from paraph.daemon.wire.requests import Call
+from paraph.drivers.status import PadFault, PadStatus
+
+
+def offline(key: PublicKey, versions: dict[str, str], reason: str, message: str) -> Status:
+    return Status(DeviceState.OFFLINE, reason, message, None, versions, key.jwk, None)
+
+
+@dataclass
+class StatusReporter:
+    key: PublicKey
+    store: Store
+    desk: Controller
+    station: PadInput
+    publisher: Publisher
+    inbox: Inbox[Any]
+    started_mono: float
+    pad: PadStatus = field(default=PadStatus(PadFault.ABSENT, "looking for the pad"))
+    pad_connects: int = 0
+
+    def pad_changed(self, pad: PadStatus) -> None:
+        self.pad_connects += pad.ready and not self.pad.ready
+        self.pad = pad
+
+    def status(self) -> Status:
+        state, reason, message = DeviceState.READY, None, None
+        if hindrance := self._store_hindrance():
+            state, (reason, message) = DeviceState.UNAVAILABLE, hindrance
+        elif not self.pad.ready:
+            state, reason, message = DeviceState.UNAVAILABLE, str(self.pad.reason), self.pad.message
+        elif self.desk.state.session:
+            state = DeviceState.BUSY
+        pad = PadState(self.pad.ready, self.pad.pad or None)
+        return Status(
+            state, reason, message, pad, self.desk.versions, self.key.jwk, self.store.epoch
+        )
+
+    def _store_hindrance(self) -> tuple[str, str] | None:
+        with suppress(StoreError):
+            if not self.store.fault and self.store.restored:
+                return str(Reason.RESTORED), Reason.RESTORED.message
+            if not self.store.fault and self.store.membership.revoked:
+                return str(Reason.REVOKED), Reason.REVOKED.message
+        fault = self.store.fault
+        return (str(fault.reason), fault.message) if fault else None
+
+    def metrics(self) -> Metrics:
+        clock, tally = self.store.clock, self.desk.tally
+        seq = backlog = None
+        with suppress(StoreError):
+            seq = self.store.events.last_seq
+            backlog = seq - max(self.publisher.sent_seq, self.store.events.sent_seq)
+        latencies_ms = tally.latencies_ms
+        return Metrics(
+            time_unix=round(clock.unix(), 3),
+            uptime_s=round(clock.mono() - self.started_mono, 1),
+            clock_synced=int(clock.synced()),
+            available=int(self.status().state is not DeviceState.UNAVAILABLE),
+            pad_connected=int(self.pad.ready),
+            requests_total=tally.requests,
+            refused_total=tally.refused,
+            dropped_total=self.inbox.dropped,
+            accepted_total=tally.outcomes[Outcome.ACCEPTED],
+            rejected_total=tally.outcomes[Outcome.REJECTED],
+            no_decision_total=tally.outcomes[Outcome.NO_DECISION],
+            lost_samples_total=self.station.lost_samples,
+            pad_connects_total=self.pad_connects,
+            broker_connects_total=self.publisher.connects,
+            publish_denied_total=self.publisher.denied,
+            seq=seq,
+            backlog=backlog,
+            decision_latency_ms=statistics.median_high(latencies_ms) if latencies_ms else None,
+            decision_latency_max_ms=max(latencies_ms, default=None),
+            resident_bytes=resident_bytes(),
+            disk_free_bytes=disk_free_bytes(self.store.path.parent),
+            temperature_c=temperature_c(),
+            undervoltage=undervoltage(),
+        )
+
+
+LATENCIES_KEPT = 100
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Counters:
+    requests: int = 0
+    refused: int = 0
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    latencies_ms: deque[float] = field(default_factory=lambda: deque(maxlen=LATENCIES_KEPT))
+
+    def count_answer(self, call: Call, response: Response) -> None:
+        self.outcomes[response.outcome] += 1
+        if call.op is not Op.FINISH:  # the log names no customer: `erase` could not reach it
+            reason = f" ({response.reason})" if response.reason else ""
+            log.info("%s %s: %s%s", call.op, response.request_id, response.outcome, reason)
+
+    def time_decision(self, duration_s: float) -> None:
+        self.latencies_ms.append(round(duration_s * 1000, 1))
+
+
+def temperature_c(sysfs: Path = Path("/sys")) -> float | None:
+    millidegrees = _number(sysfs / "class/thermal/thermal_zone0/temp")
+    return None if millidegrees is None else millidegrees / 1000
+
+
+def undervoltage(sysfs: Path = Path("/sys")) -> int | None:
+    """1 while a Raspberry Pi's firmware reports a sagging supply."""
+    for sensor in sysfs.glob("class/hwmon/*"):
+        if _words(sensor / "name") == ["rpi_volt"]:
+            return _number(sensor / "in0_lcrit_alarm")
+    return None
+
+
+def resident_bytes() -> int | None:
+    pages = _number(Path("/proc/self/statm"), index=1)
+    return None if pages is None else pages * resource.getpagesize()
+
+
+def disk_free_bytes(folder: Path) -> int | None:
+    try:
+        return shutil.disk_usage(folder).free
+    except OSError:
+        return None
+
+
+def _number(path: Path, index: int = 0) -> int | None:
+    words = _words(path)
+    return int(words[index]) if words else None
+
+
+def _words(path: Path) -> list[str]:
+    try:
+        return path.read_text().split()
+    except OSError:
+        return []

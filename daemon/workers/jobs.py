@@ -1,0 +1,114 @@
+"""What the daemon and its children say to each other, as MessagePack on their pipes."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from paraph.errors import ParaphError
+
+Job = TypeVar("Job")
+
+
+class Training(Struct, frozen=True):
+    """Learn from the signatures alone, or add the one signature to a template."""
+
+    signatures: list[bytes]
+    template: bytes | None = None
+    version: int | None = None  # of that template
+
+
+class TrainingResult(Struct, frozen=True, tag=True):
+    template: bytes
+    based_on: int | None  # the version that was added to
+    references: int
+    complexity: float
+    consistency: float
+
+
+class Measuring(Struct, frozen=True):
+    """The signature against the template's references; without one, those among themselves."""
+
+    template: bytes
+    signature: bytes | None
+
+
+class Measured(Struct, frozen=True, tag=True):
+    overall: float
+    local: tuple[float, ...]
+    snr_db: float
+
+
+class JobError(Struct, frozen=True, tag=True):
+    """The job has no result, and would have none if it were tried again."""
+
+    code: str
+
+
+Result = TrainingResult | Measured | JobError
+
+
+def serve(kind: type[Job], work: Callable[[Job], Result]) -> None:
+    """A child's whole life. Should the daemon die first, the pipes close and it leaves quietly."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if job := sys.stdin.buffer.read():
+        try:
+            result = work(msgspec.msgpack.decode(job, type=kind))
+        except ParaphError as error:
+            result = JobError(error.code)
+        sys.stdout.buffer.write(msgspec.msgpack.encode(result))
+        sys.stdout.buffer.flush()
+        os._exit(0)  # the daemon waits for the exit, and a tidy one would take some 50 ms
+
+
+TIMEOUT_S = 180  # ten of the longest signatures on a slow board, with room to spare
+
+log = logging.getLogger(__name__)
+
+
+class Child:
+    """It starts loading its libraries at once, and then waits for its one job."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._waiter: threading.Thread | None = None
+        self._stopped = False
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"paraph.daemon.workers.{name}"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for the daemon, which then stops the child
+        )
+
+    def submit(self, job: Training | Measuring, done: Callable[[Result | None], object]) -> None:
+        """`done` is called on another thread, with None if the child died or hung."""
+        self._waiter = threading.Thread(target=self._wait, args=(job, done), daemon=True)
+        self._waiter.start()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._process.kill()
+        if self._waiter is None:
+            self._process.communicate()
+
+    def _wait(self, job: Training | Measuring, done: Callable[[Result | None], object]) -> None:
+        result = None
+        try:
+            output, _ = self._process.communicate(msgspec.msgpack.encode(job), TIMEOUT_S)
+            result = msgspec.msgpack.decode(output, type=Result)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.communicate()
+        except msgspec.DecodeError:
+            pass
+        if not self._stopped:
+            if result is None:
+                log.error("the %s process ended with %s", self._name, self._process.returncode)
+            done(result)

@@ -1,0 +1,1 @@
+"""Turns a pad's samples into one signature on an even clock."""

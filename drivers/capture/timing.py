@@ -1,0 +1,238 @@
+"""Rebuilds the times at which a pad took its samples.
+
+A pad samples evenly, but the host sees each sample late by an unknown delay: the USB poll, a
+serial adapter's buffer, a busy processor. A delay is never negative, and a backlog is caught up,
+so the samples that came soonest trace the pad's own clock. What is never caught up is a real gap.
+The stream is cut into pieces at those gaps, and the pieces share one rate.
+
+Arrivals alone cannot tell a 200 Hz pad polled every 4 ms from a 250 Hz pad that loses every fifth
+sample, nor a lost sample from a resting pen that sends nothing. The ink can: a loss makes it jump.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from paraph.drivers.capture.samples import PenSample
+from paraph.models.signature import Bools, Floats, Indices
+
+USUAL_PERIOD_S = 0.005  # assumed where everything arrived at once
+CLUMP_S = 0.0005  # samples closer than this were waiting together
+NOISE_MM = 0.06  # a step this short says nothing about speed
+JUMP = 1.4  # a step this many times its neighbours' length spans a lost sample
+LONG_JUMP = 2.5  # the same for a gap of more than three samples, which might be a rest
+WITNESSES = 4  # later arrivals that must stay late before a gap without a jump is believed
+JITTER_SAMPLES = 3
+RATE_SPAN = 16  # samples over which the jitter of two arrivals is spread
+
+
+@dataclass(frozen=True)
+class Timeline:
+    t_mono: Floats  # for each sample; never steps back
+    period_s: float
+    lost: Indices  # for each step between two samples, how many of ink went missing in it
+
+
+@dataclass(frozen=True)
+class _Stream:
+    """Arrays for each sample, then for each step from one sample to the next."""
+
+    arrival_mono: Floats
+    timely: Bools  # the last of its clump, and so the least delayed
+    inked: Bools
+    steps_mm: Floats
+    pace: Floats  # the step's length over that of its neighbours; 1 outside strokes
+
+
+def rebuild_clock(samples: Sequence[PenSample]) -> Timeline:
+    """Use the pad's clock where it has a working one, else fit an even grid to the arrivals."""
+    arrival_mono = np.maximum.accumulate([sample.arrival_mono for sample in samples])
+    if len(samples) < 2:
+        return Timeline(arrival_mono, USUAL_PERIOD_S, np.zeros(0, np.intp))
+    down = np.array([sample.down for sample in samples])
+    inked = down[1:] & down[:-1]
+    timely = np.diff(arrival_mono, append=np.inf) > CLUMP_S
+    steps_mm = np.abs(np.diff([complex(sample.x_mm, sample.y_mm) for sample in samples]))
+    stream = _Stream(arrival_mono, timely, inked, steps_mm, _pace(steps_mm, inked))
+
+    ticks = _counter_steps([sample.ticks for sample in samples])
+    t_mono, period_s = _fit_arrivals(stream) if ticks is None else _fit_ticks(stream, ticks)
+
+    numbers = _counter_steps([sample.sequence for sample in samples])
+    missing = np.maximum(np.rint(np.diff(t_mono) / period_s) - 1, 0)
+    if numbers is None:
+        lost = missing * (stream.pace > np.where(missing > 3, LONG_JUMP, JUMP))
+    else:  # bounded by the time that passed, in case the count restarted
+        lost = np.clip(numbers - max(float(np.quantile(numbers, 0.1)), 1), 0, missing + 1)
+        lost *= down[1:] | down[:-1]
+    return Timeline(t_mono, period_s, lost.astype(np.intp))
+
+
+def _counter_steps(counts: list[int | None]) -> Floats | None:
+    """None for a counter that is absent, or is declared but does not count."""
+    if None in counts:
+        return None
+    steps = np.diff(np.array(counts, float))
+    return steps if np.mean(steps > 0) > 0.75 else None
+
+
+def _pace(steps_mm: Floats, inked: Bools) -> Floats:
+    around = sliding_window_view(np.pad(steps_mm, 2, "reflect"), 5)[:, [0, 1, 3, 4]]
+    return np.where(inked, steps_mm / np.maximum(np.median(around, axis=1), NOISE_MM), 1.0)
+
+
+def _fit_ticks(stream: _Stream, steps: Floats) -> tuple[Floats, float]:
+    usual = float(np.median(steps))
+    tick_s = _rough_period_s(stream, np.minimum(steps / usual, 10)) / usual
+    # While the pen is away the counter may restart, which looks like a leap. It may also stop or
+    # wrap unseen. In each case the arrivals say how long the gap really was.
+    waited_s = np.diff(stream.arrival_mono)
+    leaps = steps * tick_s - waited_s > np.where(waited_s > 0.05, 0.1, 3.0)
+    ticks = _running(np.where(leaps, usual, steps))
+    for _ in range(2):
+        cuts = leaps | _find_gaps(stream, ticks * tick_s, usual * tick_s, least_periods=10)
+        tick_s = _refine(stream, ticks, cuts, tick_s, usual * tick_s)
+    return _place(stream, ticks * tick_s, cuts), usual * tick_s
+
+
+def _fit_arrivals(stream: _Stream) -> tuple[Floats, float]:
+    slots = np.arange(len(stream.arrival_mono), dtype=float)
+    period_s = _rough_period_s(stream, np.ones(len(stream.inked)))
+    # Heavy loss passes for a slower pad, unless the waits and the ink's jumps go together.
+    waits = _waits_in_periods(stream)
+    skipped = np.clip(np.rint(stream.pace) - 1, 0, 3)
+    if _waits_make_jumps(stream, waits):
+        period_s = _rough_period_s(stream, waits)
+    elif _jumps_take_time(stream, skipped, period_s):
+        period_s = _rough_period_s(stream, 1 + skipped)
+    for _ in range(3):
+        cuts = _find_gaps(stream, slots * period_s, period_s, least_periods=0.5)
+        period_s = _refine(stream, slots, cuts, period_s, period_s)
+    return _place(stream, slots * period_s, cuts), period_s
+
+
+def _waits_in_periods(stream: _Stream) -> Floats:
+    """Each wait in units of the short ones, as if nothing were ever delayed."""
+    waits_s = np.diff(stream.arrival_mono)
+    short_s = max(float(np.quantile(waits_s, 0.25)), CLUMP_S)
+    waits: Floats = np.maximum(np.rint(waits_s / short_s), 1)
+    return waits
+
+
+def _waits_make_jumps(stream: _Stream, waits: Floats) -> bool:
+    """Whether the pen's speed is much steadier if the long waits are believed."""
+    moving = stream.inked & (stream.steps_mm > NOISE_MM)
+    pairs = moving[1:] & moving[:-1]
+    changes = np.diff(np.log(np.maximum(stream.steps_mm, NOISE_MM)))[pairs]
+    explained = np.diff(np.log(waits))[pairs]
+    return bool(np.abs(changes - explained).sum() < 0.85 * np.abs(changes).sum())
+
+
+def _jumps_take_time(stream: _Stream, skipped: Floats, period_s: float) -> bool:
+    """The weaker test that is left for clumps. Some sensors' ink is jumpy by nature."""
+    timely = np.flatnonzero(stream.timely)
+    in_stroke = np.diff(_running(~stream.inked)[timely]) == 0
+    extra = np.diff(_running(skipped)[timely])[in_stroke]
+    late = (np.diff(stream.arrival_mono[timely]) / period_s - np.diff(timely))[in_stroke]
+    if np.count_nonzero(extra) < 5:
+        return False
+    spread = extra - extra.mean()
+    return bool(spread @ np.clip(late, -4, 4) > 0.4 * (spread @ spread))
+
+
+def _rough_period_s(stream: _Stream, periods: Floats) -> float:
+    """`periods` guesses how many periods each step took."""
+    slots, lifts = _running(periods), _running(~stream.inked)
+    timely = np.flatnonzero(stream.timely[:-1])  # nothing shows how late the very last one is
+    later = np.searchsorted(timely, timely + min(RATE_SPAN, len(slots) // 2))
+    first, last = timely[later < len(timely)], timely[later[later < len(timely)]]
+    if not len(first):
+        return USUAL_PERIOD_S
+    waited_s = stream.arrival_mono[last] - stream.arrival_mono[first]
+    periods_s = waited_s / np.maximum(slots[last] - slots[first], 1)
+    # Some pads slow down or fall silent when the pen lifts.
+    in_stroke = lifts[first] == lifts[last]
+    if in_stroke.sum() >= 3:
+        return max(float(np.median(periods_s[in_stroke])), CLUMP_S)
+    return max(float(np.quantile(periods_s, 0.3)), CLUMP_S)
+
+
+def _find_gaps(stream: _Stream, elapsed_s: Floats, period_s: float, least_periods: float) -> Bools:
+    """The steps in which time passed that was never caught up."""
+    rises = np.diff(_least_ahead(stream.arrival_mono - elapsed_s)) / period_s
+    # Jitter lets part of a gap show a few samples early.
+    gaps = np.convolve(rises, np.ones(JITTER_SAMPLES + 1))[: len(rises)]
+    timely = np.flatnonzero(stream.timely)
+    lifts = _running(~stream.inked)
+    cuts = np.zeros(len(rises), bool)
+    for step in np.flatnonzero((rises > least_periods / 2) & (gaps > least_periods)):
+        # A gap shows before a clump, but lies anywhere within it or, when the kernel's queue
+        # overflowed, just after it.
+        clump = np.searchsorted(timely, step + 1)
+        end = timely[clump]
+        alone = end == step + 1
+        pace = stream.pace[step : end + (not alone)]
+        witnesses = np.count_nonzero(lifts[timely[clump : clump + WITNESSES]] == lifts[step])
+        lifted = step + np.flatnonzero(~stream.inked[step:end])
+        if len(lifted):
+            cuts[lifted[0]] = True
+        elif witnesses < (2 if alone else WITNESSES):
+            # It may only be the stroke's end that is late.
+            cuts[step + pace.argmax()] |= pace.max() > max(LONG_JUMP, gaps[step] / 3)
+        elif pace.max() > JUMP:
+            likeliest = np.argsort(-pace)[: max(round(rises[step]), 1)]
+            cuts[step + likeliest[pace[likeliest] > JUMP]] = True
+        elif witnesses == WITNESSES:
+            cuts[step] |= gaps[step] > (0.75 if alone else 3)
+    return cuts
+
+
+def _refine(stream: _Stream, counts: Floats, cuts: Bools, count_s: float, period_s: float) -> float:
+    """Seconds per count, by least squares over prompt arrivals with an offset for each piece."""
+    pieces = _running(cuts).astype(np.intp)
+    # A clump that ends a piece may be any amount late: nothing follows to show it.
+    vouched = stream.timely & (np.append(~cuts, False) | np.roll(stream.timely, 1))
+    for _ in range(2):
+        delay_s = stream.arrival_mono - _least_nearby(
+            stream.arrival_mono - counts * count_s, pieces
+        )
+        prompt = vouched & (delay_s - counts * count_s < 1.2 * period_s)
+        piece, count = pieces[prompt], counts[prompt]
+        centres = np.bincount(piece, count) / np.maximum(np.bincount(piece), 1)
+        spread = count - centres[piece]
+        # Two arrivals close together would say less than the rough guess does.
+        if (spread @ spread) * (count_s / period_s) ** 2 < RATE_SPAN**2:
+            break
+        waited_s = stream.arrival_mono[prompt] - stream.arrival_mono[0]
+        count_s = float(np.clip(spread @ waited_s / (spread @ spread), count_s / 2, count_s * 2))
+    return count_s
+
+
+def _least_nearby(lag_s: Floats, pieces: Indices) -> Floats:
+    """The least lag within short blocks of each piece, which a wrong rate cannot tilt far."""
+    starts = np.diff(pieces, prepend=-1) > 0
+    starts[:: 4 * RATE_SPAN] = True
+    least_s: Floats = np.minimum.reduceat(lag_s, np.flatnonzero(starts))[np.cumsum(starts) - 1]
+    return least_s
+
+
+def _place(stream: _Stream, elapsed_s: Floats, cuts: Bools) -> Floats:
+    """Shift each piece so that its promptest sample has no delay."""
+    starts = np.flatnonzero(np.concatenate([[True], cuts]))
+    lengths = np.diff(starts, append=len(elapsed_s))
+    lag_s = stream.arrival_mono - elapsed_s
+    for early in range(JITTER_SAMPLES):  # these may really belong before the gap
+        lag_s[starts[lengths > RATE_SPAN] + early] = np.inf
+    shifts_s = _least_ahead(np.minimum.reduceat(lag_s, starts))
+    t_mono: Floats = elapsed_s + np.repeat(shifts_s, lengths)
+    return t_mono
+
+
+def _least_ahead(values: Floats) -> Floats:
+    return np.minimum.accumulate(values[::-1])[::-1]
+
+
+def _running(steps: Floats | Bools) -> Floats:
+    return np.concatenate([[0.0], np.cumsum(steps)])

@@ -1,0 +1,1 @@
+"""Which pads exist, and which of them are plugged in."""

@@ -1,0 +1,163 @@
+"""Chooses the pad by what it is, never by the name that its node happens to have today."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from paraph.drivers.catalogue.products import product_of
+from paraph.drivers.catalogue.profiles import PROFILES, Protocol, Transport
+from paraph.drivers.catalogue.udev import Node, list_nodes, node_at
+from paraph.drivers.protocols.hid_descriptor import Tag, parse_descriptor
+from paraph.drivers.protocols.hid_pen import find_pens
+from paraph.drivers.protocols.layout import Layout
+from paraph.drivers.settings import PadSettings
+from paraph.drivers.status import PadError, PadFault
+from paraph.drivers.transports.serial_port import is_pseudo_terminal
+
+FTDI = "0403:60"  # its generic ids; a receipt printer or a scale may have the same one
+
+
+@dataclass(frozen=True)
+class Candidate:
+    node: Node
+    model: str  # empty for a pad that no model can read
+    problem: PadError | None = None
+
+
+def find_pad(settings: PadSettings) -> Candidate:
+    """The one pad that the settings describe. Raises PadError, or OSError for a missing path."""
+    if settings.path is None:
+        return choose(settings, list_nodes())
+    path = os.path.realpath(settings.path, strict=True)
+    node = Node(Transport.SERIAL, path) if is_pseudo_terminal(path) else node_at(Path(path))
+    if node is None:
+        raise PadError(
+            PadFault.UNSUPPORTED,
+            f"{settings.path} is no serial port, hidraw, event or USB node; see `paraph pads`",
+        )
+    return choose(settings, [node])
+
+
+def choose(settings: PadSettings, nodes: list[Node]) -> Candidate:
+    usb_id = settings.usb_id and settings.usb_id.lower()
+    nodes = [node for node in nodes if usb_id in (None, node.usb_id)]
+    nodes = [node for node in nodes if settings.serial in (None, node.serial)]
+    found = recognise(nodes, settings.model)
+    if all(one.problem for one in found) and (settings.path or settings.usb_id or settings.serial):
+        found = _on_trust(nodes, settings) or found
+    usable = [candidate for candidate in found if not candidate.problem]
+    if len(usable) > 1:
+        names = ", ".join(f"{one.node.name} at {one.node.path}" for one in usable)
+        raise PadError(
+            PadFault.AMBIGUOUS, f"there are several pads ({names}); set usb_id or serial in [pad]"
+        )
+    if usable:
+        return usable[0]
+    problems = (candidate.problem for candidate in found or recognise(nodes))
+    raise next(filter(None, problems), _absence(settings))
+
+
+def _absence(settings: PadSettings) -> PadError:
+    if settings.path:
+        return PadError(
+            PadFault.UNSUPPORTED,
+            f"{settings.path} is not known to be {settings.model or 'a pad'}; "
+            "set the right model in [pad], as `paraph pads` shows it",
+        )
+    serial = settings.model and PROFILES[settings.model].transport is Transport.SERIAL
+    return PadError(
+        PadFault.ABSENT,
+        f"no {settings.model or 'known'} pad is plugged in; plug one in"
+        + (", and name its port by path or serial in [pad]" if serial else ""),
+    )
+
+
+def recognise(nodes: list[Node], model: str | None = None) -> list[Candidate]:
+    """The best way to read each device that is a pad, or is of this model."""
+    best: dict[str, Candidate] = {}
+    for node in sorted(nodes, key=_preference):
+        candidate = _recognise(node)
+        if candidate is None or not _is_model(candidate, model):
+            continue
+        held = best.get(node.device or node.path)
+        if held is None or (held.problem and held.model and not candidate.problem):
+            best[node.device or node.path] = replace(candidate, model=model or candidate.model)
+    return list(best.values())
+
+
+def _preference(node: Node) -> tuple[bool, int, int]:
+    product = product_of(node.usb_id)
+    layout = PROFILES[product.model].layout if product and product.model else None
+    rank = _declares(node.descriptor, layout) if layout else _pen_rank(node.descriptor)
+    return node.transport is Transport.EVDEV, -rank, node.interface
+
+
+def _declares(descriptor: bytes, layout: Layout) -> bool:
+    """Tells the pen's interface from the touch sensor's, which may use the same report id."""
+    return any(
+        one.kind is Tag.INPUT
+        and one.report_id == layout.report_id
+        and one.report_bytes in layout.lengths
+        for one in parse_descriptor(descriptor)
+    )
+
+
+@lru_cache(maxsize=32)
+def _pen_rank(descriptor: bytes) -> int:
+    """0 for no pen. Many tablets declare a mouse with pressure that they never use: 1, not 2."""
+    return max((2 - pen.poses_as_mouse for pen in find_pens(descriptor).values()), default=0)
+
+
+def _is_model(candidate: Candidate, model: str | None) -> bool:
+    if model and candidate.model == "topaz":  # USB does not tell which Topaz it is
+        return PROFILES[model].protocol is Protocol.TOPAZ
+    return model in (None, candidate.model)
+
+
+def _recognise(node: Node) -> Candidate | None:
+    product = product_of(node.usb_id, node.serial)
+    if product and product.refusal:
+        problem = f"the {product.name} is not supported: {product.refusal}"
+        return Candidate(node, "", PadError(PadFault.UNSUPPORTED, problem))
+    if node.transport is Transport.EVDEV:
+        return Candidate(node, "evdev")
+    if product and product.model != "hid-pen":
+        node = replace(node, name=product.name)
+        wanted = Transport.SERIAL if product.serial_mode else PROFILES[product.model].transport
+        if node.transport is wanted:
+            return Candidate(node, product.model)
+        if node.transport is not Transport.USB:
+            return None
+        problem = (
+            f"the {product.name} is plugged in, but the kernel made no {wanted.name.lower()} "
+            "node for it; replug it without a hub, and see `dmesg`"
+        )
+        return Candidate(node, product.model, PadError(PadFault.NOT_RESPONDING, problem))
+    return Candidate(node, "hid-pen") if _pen_rank(node.descriptor) else None
+
+
+def _on_trust(nodes: list[Node], settings: PadSettings) -> list[Candidate]:
+    """Devices that the configuration singles out, and declares to be of its model."""
+    if settings.model is None or any(one.problem and not one.model for one in recognise(nodes)):
+        return []
+    profile = PROFILES[settings.model]
+
+    with_ports = {node.device for node in nodes if node.transport is Transport.SERIAL}
+
+    def fits(node: Node) -> bool:
+        if node.usb_id.startswith(FTDI) and not (settings.path or settings.serial):
+            return False
+        if node.transport is Transport.SERIAL:
+            speaks_serial = (
+                profile.transport is Transport.SERIAL or profile.protocol is Protocol.STU
+            )
+            return speaks_serial or is_pseudo_terminal(node.path)
+        could_be_pen = node.interface == 0 and profile.protocol is not Protocol.HID_PEN
+        return (
+            node.transport is profile.transport
+            and node.device not in with_ports
+            and (could_be_pen or settings.path is not None)
+        )
+
+    return [Candidate(node, settings.model) for node in nodes if fits(node)]

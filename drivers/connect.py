@@ -1,0 +1,94 @@
+"""From the settings to a started pad, and from what goes wrong on the way to a remedy."""
+
+import errno
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+
+from paraph.drivers.catalogue.discovery import find_pad
+from paraph.drivers.catalogue.profiles import PROFILES, Protocol, Transport
+from paraph.drivers.catalogue.udev import Node
+from paraph.drivers.links import Link
+from paraph.drivers.pad import LivePad, Pad, start_on_line
+from paraph.drivers.recordings.files import read_recording
+from paraph.drivers.reports import Description
+from paraph.drivers.settings import RECORDING, PadSettings
+from paraph.drivers.status import PadError, PadFault
+from paraph.drivers.transports.hidraw import Hidraw
+from paraph.drivers.transports.replay import RecordedPad
+from paraph.drivers.transports.serial_port import SerialPort
+from paraph.errors import InputError
+
+
+def open_pad(settings: PadSettings) -> Pad:
+    """Raises PadError. The caller closes `pad.link`."""
+    where = settings.path or "the pad"
+    try:
+        if settings.model == RECORDING:
+            return _open_recording(Path(where))
+        found = find_pad(settings)
+        where = found.node.path
+        return _start(found.node, found.model, settings)
+    except OSError as error:
+        raise explain(error, where) from error
+
+
+def explain(error: OSError, where: str) -> PadError:
+    if error.errno in (errno.EACCES, errno.EPERM):
+        return PadError(
+            PadFault.FORBIDDEN,
+            f"no permission to open {where}; install paraph's udev rules and replug the pad",
+        )
+    if error.errno in (errno.EBUSY, errno.EAGAIN):
+        return PadError(PadFault.IN_USE, f"another program holds {where}; stop that program")
+    if error.errno in (errno.ENOENT, errno.ENODEV, errno.ENXIO, errno.EIO, None):
+        return PadError(PadFault.ABSENT, f"{where} is not there; plug the pad in")
+    return PadError(
+        PadFault.NOT_RESPONDING,
+        f"{where} does not answer ({error.strerror}); check the pad model, or replug it",
+    )
+
+
+def _open_recording(path: Path) -> Pad:
+    path.stat()
+    try:
+        return RecordedPad(read_recording(path))
+    except InputError as error:
+        raise PadError(PadFault.UNSUPPORTED, error.message) from error
+
+
+def _start(node: Node, model: str, settings: PadSettings) -> Pad:
+    profile = PROFILES[model]
+    found = Description(model, node.name or model, size_mm=settings.size_mm)
+    with ExitStack() as on_failure:
+        if node.transport is Transport.SERIAL:
+            # An STU wants DTR low. Older tablets may draw their power from it.
+            dtr = profile.protocol is not Protocol.STU
+            line = SerialPort(node.path, settings.baud or profile.baud, profile.odd_parity, dtr)
+            on_failure.callback(line.close)
+            pad = start_on_line(line, found)
+        else:
+            link, found = _open_node(node, msgspec.structs.replace(found, usb_id=node.usb_id))
+            on_failure.callback(link.close)
+            pad = LivePad(link, found)
+        on_failure.pop_all()
+    return pad
+
+
+def _open_node(node: Node, found: Description) -> tuple[Link, Description]:
+    if node.transport is Transport.HIDRAW:
+        hidraw = Hidraw(node.path)
+        return hidraw, msgspec.structs.replace(found, descriptor=hidraw.descriptor)
+    if node.transport is Transport.USB:
+        from paraph.drivers.transports.usb_hid import UsbHid
+
+        return UsbHid(node.path), found
+    try:
+        from paraph.drivers.transports.event_node import EventNode
+    except ImportError:
+        raise PadError(
+            PadFault.UNSUPPORTED, f"{node.name} needs python-evdev; install paraph[evdev]"
+        ) from None
+    event_node = EventNode(node.path)
+    return event_node, msgspec.structs.replace(found, scale=event_node.scale)

@@ -1,0 +1,1 @@
+"""Fits the verifier's weights and thresholds, and validates them."""

@@ -1,0 +1,144 @@
+"""How a calibration does on writers, pads and enrolments that it was not fitted on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from paraph.evaluation.calibration.fitting import Judged, held_out, writer_fold
+from paraph.evaluation.calibration.fusion import EVIDENCE
+from paraph.evaluation.calibration.measuring import Batch, Corpus
+from paraph.evaluation.calibration.scenarios import FIELD
+from paraph.evaluation.error_rates import Rate, one_threshold_eer, per_writer_eer, share
+from paraph.evaluation.protocols import Kind
+from paraph.models.policy import Engine, Policy
+from paraph.models.signature import Bools, Floats
+
+TRIES = 3  # at one sale
+
+ByCorpus = dict[str, dict[str, Rate]]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Over the corpora, under the standard policy."""
+
+    mean_eer: float
+    worst_false_accepts: float
+    mean_false_rejects: float
+
+
+@dataclass(frozen=True)
+class Validation:
+    writers_held_out: ByCorpus
+    pads_held_out: ByCorpus  # empty where there is only one corpus
+    scenarios: dict[str, Summary]
+    without_evidence: dict[str, Summary]
+
+
+class Trials:
+    """One corpus's judged trials in one scenario, as one array a writer."""
+
+    def __init__(self, judged: Sequence[Judged], corpus: str, scenario: str) -> None:
+        self._judged = [
+            one for one in judged if (one.batch.corpus, one.batch.scenario) == (corpus, scenario)
+        ]
+        self._writers = sorted({one.batch.writer for one in self._judged})
+
+    def has(self, kind: Kind) -> bool:
+        """Whether some writer has both genuine trials and trials of this kind."""
+        pairs = zip(self.scores(Kind.GENUINE), self.scores(kind), strict=True)
+        return any(len(genuine) and len(other) for genuine, other in pairs)
+
+    def scores(self, kind: Kind) -> list[Floats]:
+        return self._each(kind, lambda one: one.scores)
+
+    def eer(self, kind: Kind) -> Rate:
+        return one_threshold_eer(self.scores(Kind.GENUINE), self.scores(kind))
+
+    def errors(self, kind: Kind, policy: Policy = Policy.STANDARD, tries: int = 1) -> Rate:
+        """With several tries, a sale is a run of successive signatures, and any one may pass."""
+        sales = [
+            np.array([own[start : start + tries].any() for start in range(len(own) - tries + 1)])
+            for own in self._each(kind, lambda one: one.accepted(policy))
+        ]
+        wrong = kind is not Kind.GENUINE
+        return share([int((own == wrong).sum()) for own in sales], [len(own) for own in sales])
+
+    def _each(self, kind: Kind, pick: Callable[[Judged], Floats | Bools]) -> list[Floats]:
+        parts: dict[int, list[Floats | Bools]] = {writer: [] for writer in self._writers}
+        for one in self._judged:
+            if one.batch.kind is kind:
+                parts[one.batch.writer].append(pick(one))
+        return [np.concatenate([np.empty(0), *own]) for own in parts.values()]
+
+
+def validate(
+    corpora: Sequence[Corpus], batches: Sequence[Batch], study: bool
+) -> tuple[Validation, dict[str, Trials]]:
+    """The fused engine's figures, and the held-out field trials behind them."""
+    batches = [batch for batch in batches if batch.engine is Engine.FUSED]
+    judged = held_out(batches, writer_fold)
+    field = _trials(corpora, judged, FIELD.name)
+    pads = _pads(corpora)
+    by_pad = held_out(batches, lambda batch: pads[batch.corpus]) if len(corpora) > 1 else []
+    scenarios = {
+        name: _trials(corpora, judged, name)
+        for name in dict.fromkeys(batch.scenario for batch in batches if study)
+    }
+    reduced = {
+        kind: held_out(batches, writer_fold, [other for other in EVIDENCE if other != kind])
+        for kind in EVIDENCE
+        if study
+    }
+    validation = Validation(
+        {name: _rates(trials) | _further_rates(trials) for name, trials in field.items()},
+        {name: _rates(trials) for name, trials in _trials(corpora, by_pad, FIELD.name).items()},
+        {name: _summary(trials) for name, trials in scenarios.items() if trials},
+        {kind: _summary(_trials(corpora, own, FIELD.name)) for kind, own in reduced.items()},
+    )
+    return validation, field
+
+
+def _pads(corpora: Sequence[Corpus]) -> dict[str, str]:
+    """Corpora of one file format count as one pad, unless that leaves no other to fit on."""
+    pads = {}
+    for corpus in corpora:
+        first = next(e for writer in corpus.writers for e in writer.genuine + writer.forgeries)
+        pads[corpus.name] = str(first.format)
+    return pads if len(set(pads.values())) > 1 else {name: name for name in pads}
+
+
+def _trials(
+    corpora: Sequence[Corpus], judged: Sequence[Judged], scenario: str
+) -> dict[str, Trials]:
+    every = {corpus.name: Trials(judged, corpus.name, scenario) for corpus in corpora}
+    return {name: trials for name, trials in every.items() if trials.has(Kind.SKILLED)}
+
+
+def _rates(trials: Trials) -> dict[str, Rate]:
+    return {
+        "skilled EER": trials.eer(Kind.SKILLED),
+        "false accepts": trials.errors(Kind.SKILLED),
+        "false rejects": trials.errors(Kind.GENUINE),
+    }
+
+
+def _further_rates(trials: Trials) -> dict[str, Rate]:
+    kinds = {"false accepts": Kind.SKILLED, "false rejects": Kind.GENUINE}
+    rates = {f"{name}, strict": trials.errors(kind, Policy.STRICT) for name, kind in kinds.items()}
+    for name, kind in kinds.items():
+        if max(map(len, trials.scores(kind))) >= TRIES:
+            rates[f"{name}, {TRIES} tries"] = trials.errors(kind, tries=TRIES)
+    genuine, skilled = trials.scores(Kind.GENUINE), trials.scores(Kind.SKILLED)
+    rates["skilled EER, per writer"] = per_writer_eer(genuine, skilled)
+    if trials.has(Kind.RANDOM):
+        rates["random EER"] = trials.eer(Kind.RANDOM)
+    return rates
+
+
+def _summary(by_corpus: dict[str, Trials]) -> Summary:
+    eer, accepts, rejects = np.transpose(
+        [[rate.value for rate in _rates(trials).values()] for trials in by_corpus.values()]
+    )
+    return Summary(float(eer.mean()), float(accepts.max()), float(rejects.mean()))

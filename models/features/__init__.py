@@ -1,0 +1,1 @@
+"""The evidence that the fused engine weighs beside the HMM."""

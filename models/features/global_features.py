@@ -1,0 +1,48 @@
+"""Single numbers that describe a whole signature. None depends on the pad's units."""
+
+import numpy as np
+
+from paraph.models.features.motion import CRAWL, Motion
+from paraph.models.hmm.time_functions import regression_slope
+from paraph.models.signature import Numbers, runs_of
+
+
+def habits(motion: Motion) -> dict[str, float]:
+    """On scales where a difference of 0.1 is about a tenth: logs of ratios, or radians."""
+    down, speed = motion.down, motion.speed
+    velocity, acceleration, jerk = motion.velocity, motion.acceleration, motion.jerk
+    strokes = runs_of(down)
+    landings = [min(stroke.start + 1, stroke.stop - 1) for stroke in strokes]
+    air = len(down) - down.sum()
+    push = velocity.conj() * acceleration
+    found = {
+        "duration": np.log(len(down)),
+        "strokes": np.log(len(strokes) + 1),
+        "air_share": np.log(air / len(down) + 0.05),
+        "lift_time": np.log((air + 10) / len(strokes)),
+        "length": np.log(motion.pace * down.sum()),
+        "pace": np.log(motion.pace),
+        "aspect": _log_ratio(motion.position.real, motion.position.imag),
+        "velocity_aspect": _log_ratio(velocity.real, velocity.imag),
+        "tempo": _log_ratio(acceleration[down], velocity[down]),
+        "x_tempo": _log_ratio(acceleration.real, velocity.real),
+        "y_tempo": _log_ratio(acceleration.imag, velocity.imag),
+        "briskness": _log_ratio(jerk[down], acceleration[down]),
+        "x_briskness": _log_ratio(jerk.real, acceleration.real),
+        "y_briskness": _log_ratio(jerk.imag, acceleration.imag),
+        "dwell_share": np.log(np.mean(speed[down] < 0.3) + 0.05),
+        "landing_speed": np.log(speed[landings] + CRAWL).mean(),
+        "closing_speed": np.log(speed[-6:] + CRAWL).mean(),
+        "lean": np.angle(-(motion.heading**2 * motion.heading.imag**2 * speed)[down].sum()),
+        "handedness": 3 * push.imag.sum() / (np.abs(push).sum() + 1e-9),
+    }
+    if motion.pressure is not None:
+        pressure = motion.pressure[down] - 1
+        found["pressure_range"] = np.log(pressure.std() + 0.01)
+        found["pressure_tempo"] = _log_ratio(regression_slope(motion.pressure)[down], pressure)
+    return {name: float(value) for name, value in found.items()}
+
+
+def _log_ratio(above: Numbers, below: Numbers) -> float:
+    """Of mean magnitudes."""
+    return float(np.log((np.abs(above).sum() + 1e-6) / (np.abs(below).sum() + 1e-6)))

@@ -1,0 +1,1 @@
+"""Hidden Markov models: their time functions, training, scoring and cohort."""

@@ -1,0 +1,1 @@
+"""Sigma-Lognormal strokes, and the stability that is measured from them."""

@@ -1,0 +1,197 @@
+"""Takes in events: checks each, stores it once, and counts rejections across tills."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+from sqlalchemy import Connection, bindparam, delete, insert, select
+
+from paraph.daemon.wire.answers import Outcome
+from paraph.daemon.wire.chain import Link, SignedEvent, check_event, decode_event
+from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, OrderKind
+from paraph.daemon.wire.keys import PublicKey
+from paraph.daemon.wire.operations import Op, Text
+from paraph.errors import InputError
+from paraph.office import customers, orders, streams
+from paraph.office.alerts import Alert, raise_alert
+from paraph.office.customers import Customer
+from paraph.office.devices import Device, Trust
+from paraph.office.streams import Stream
+from paraph.office.tables import alerts, claims, devices, events
+from paraph.settings import Name
+
+MAX_EVENT_BYTES = 64 << 10
+PRUNE_BATCH = 2000
+
+_SIGNERS = select(
+    devices.c.fingerprint, devices.c.public_key, devices.c.site, devices.c.device
+).where(
+    devices.c.fingerprint.in_(bindparam("wanted", expanding=True)),
+    devices.c.trust.in_([Trust.APPROVED.value, Trust.RETIRED.value]),
+)
+_HASH = select(events.c.hash).where(
+    events.c.stream == bindparam("stream"), events.c.seq == bindparam("seq")
+)
+
+
+class Facts(Struct, frozen=True):
+    """What the office reads of a body. The rest it only keeps."""
+
+    customer: Text | None = None
+    outcome: Outcome | None = None
+    score: float | None = None
+    stability: float | None = field(name="global", default=None)
+    from_cache: bool | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    event: SignedEvent
+    hash: str
+    facts: Facts
+
+    @property
+    def stream(self) -> str:
+        link = self.event.link
+        return streams.name_of(link.site, link.device, link.epoch)
+
+
+def check(connection: Connection, payloads: Iterable[bytes]) -> list[Checked]:
+    """Those signed by a key of the till that they name.
+
+    Anyone can blank an event and leave its signature whole, which would hide a rejection. So a
+    blanked one counts only when its till has vouched for it.
+    """
+    decoded = [each for each in _decoded(payloads) if each.event.body is not None]
+    wanted = list({each.event.link.key_id for each in decoded})
+    keys = {
+        (site, device, fingerprint): PublicKey.parse(key)
+        for fingerprint, key, site, device in connection.execute(_SIGNERS, {"wanted": wanted})
+    }
+    passed = []
+    for each in decoded:
+        link = each.event.link
+        with suppress(KeyError, InputError):
+            check_event(each.event, {link.key_id: keys[link.site, link.device, link.key_id]})
+            passed.append(each)
+    return passed
+
+
+def vouched(device: Device, epoch: str, payloads: Iterable[bytes]) -> list[Checked]:
+    """These came under the signature of the till's present key."""
+    stream = streams.name_of(device.site, device.device, epoch)
+    return [each for each in _decoded(payloads) if each.stream == stream]
+
+
+def store(connection: Connection, batch: list[Checked], now_unix: float) -> list[Checked]:
+    """Gives those that were new."""
+    if not batch:
+        return []
+    chains = streams.open_all(connection, {each.stream for each in batch})
+    signed_before = {name: stream.signed_seq for name, stream in chains.items()}
+    once = {(each.stream, each.event.link.seq): each for each in batch}.values()
+    new = [each for each in once if _admit(connection, chains[each.stream], each, now_unix)]
+    if not new:
+        return []
+    known = customers.find_all(connection, {each.facts.customer or "" for each in new})
+    absent = _not_enrolled(connection, known.values())
+    erased = {name for name in absent if known[name].erased}
+    connection.execute(insert(events), [_row(each, erased, now_unix) for each in new])
+    for name, stream in chains.items():
+        if stream.signed_seq > signed_before[name]:
+            streams.close_up(connection, stream, now_unix)
+    streams.save(connection, chains.values())
+    for each in new:
+        if (customer := known.get(each.facts.customer or "")) and customer.name not in absent:
+            known[customer.name] = _count(connection, customer, each, now_unix)
+    return new
+
+
+def prune(connection: Connection, before_unix: float) -> None:
+    old = select(events.c.id).where(events.c.received_unix < before_unix).limit(PRUNE_BATCH)
+    connection.execute(delete(events).where(events.c.id.in_(old)))
+    connection.execute(delete(alerts).where(alerts.c.at_unix < before_unix))
+
+
+def _decoded(payloads: Iterable[bytes]) -> list[Checked]:
+    decoded = []
+    for payload in payloads:
+        with suppress(InputError, ValueError, OverflowError):
+            event = decode_event(payload[: MAX_EVENT_BYTES + 1])
+            link = event.link
+            msgspec.convert((link.epoch, link.type), tuple[Name, Name])
+            if (link.key_id + link.previous).isprintable():
+                decoded.append(Checked(event, link.hash, msgspec.convert(event.body or {}, Facts)))
+    return decoded
+
+
+def _admit(connection: Connection, stream: Stream, each: Checked, now_unix: float) -> bool:
+    link = each.event.link
+    if link.seq <= max(stream.stored_seq, stream.signed_seq):
+        stored = connection.scalar(_HASH, {"stream": stream.name, "seq": link.seq})
+        if stored not in (None, each.hash):
+            raise_alert(connection, Alert.CHAIN_BROKEN, stream.name, stream.till, None, now_unix)
+        if stored or link.seq <= stream.signed_seq:
+            return False
+    if link.seq == stream.signed_seq + 1:
+        streams.extend(connection, stream, link.previous, each.hash, now_unix)
+    stream.stored_seq = max(stream.stored_seq, link.seq)
+    stream.last_seq = max(stream.last_seq, link.seq)
+    return True
+
+
+def _not_enrolled(connection: Connection, known: Iterable[Customer]) -> set[str]:
+    """But not one who has a go-ahead to enrol, as their events can overtake their template."""
+    names = {customer.name for customer in known if not customer.version}
+    if not names:
+        return names
+    enrolling = (claims.c.customer.in_(names), claims.c.op == Op.ENROL.value)
+    return names - set(connection.scalars(select(claims.c.customer).where(*enrolling)))
+
+
+def _row(each: Checked, erased: set[str], now_unix: float) -> dict[str, Any]:
+    event, facts, link = each.event, each.facts, each.event.link
+    if facts.customer in erased and not orders.records_erasure(event):
+        event, facts = SignedEvent(link, None), Facts()
+    return {
+        "stream": each.stream,
+        "seq": link.seq,
+        "hash": each.hash,
+        "previous": link.previous,
+        "site": link.site,
+        "device": link.device,
+        "type": link.type,
+        "received_unix": now_unix,
+        "at_unix": _time_of(link, now_unix),
+        "payload": event.encode(),
+        "customer": facts.customer,
+        "outcome": facts.outcome and facts.outcome.value,
+        "score": facts.score,
+        "stability": facts.stability,
+    }
+
+
+def _time_of(link: Link, received_unix: float) -> float:
+    with suppress(ValueError, OverflowError):
+        if link.clock_synced:
+            return min(max(datetime.fromisoformat(link.time).timestamp(), 0), received_unix)
+    return received_unix
+
+
+def _count(connection: Connection, customer: Customer, each: Checked, now_unix: float) -> Customer:
+    """Not decisions from before the till had an office: an unlock may have followed them."""
+    if each.facts.from_cache is None or customer.rejections >= LOCK_AFTER_REJECTIONS:
+        return customer
+    by_outcome = {Outcome.ACCEPTED: 0, Outcome.REJECTED: customer.rejections + 1}
+    rejections = by_outcome.get(each.facts.outcome or Outcome.NO_DECISION, customer.rejections)
+    if rejections >= LOCK_AFTER_REJECTIONS:
+        till = f"{each.event.link.site}/{each.event.link.device}"
+        number = orders.issue(connection, OrderKind.LOCK, customer.name, "rejections", now_unix)
+        raise_alert(connection, Alert.LOCKED, number, till, customer.name, now_unix)
+    elif rejections != customer.rejections:
+        customers.put(connection, customer.name, rejections=rejections)
+    return replace(customer, rejections=rejections)
