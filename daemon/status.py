@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from paraph.daemon.controller import Controller
 from paraph.daemon.inbox import Inbox
 from paraph.daemon.pad_input import PadInput
 from paraph.daemon.publisher import Publisher
@@ -33,7 +32,7 @@ def offline(key: PublicKey, versions: dict[str, str], reason: str, message: str)
 class StatusReporter:
     key: PublicKey
     store: Store
-    desk: Controller
+    desk: Any
     station: PadInput
     publisher: Publisher
     inbox: Inbox[Any]

@@ -157,7 +157,7 @@ class MessageHandler:
         ticket, again = device.ticket, True
         page, cursor = orders.after(connection, sync.cursor)
         if sync.ticket == ticket:
-            events.store(connection, intake.vouched(device, sync.epoch, sync.vouched), now_unix)
+            events.store(connection, events.vouched(device, sync.epoch, sync.vouched), now_unix)
             stream = streams.open_all(connection, {name})[name]
             streams.note_range(connection, stream, sync.first_seq, sync.last_seq, now_unix)
             ticket, again = devices.new_ticket(), changes.drop_abandoned(connection, device, sync)

@@ -40,7 +40,7 @@ def test_a_repeat_gets_the_same_answer_and_costs_no_attempt(counter):
 def test_an_id_cannot_be_used_for_other_content(counter):
     request_id = counter.verify(genuine(5))["request_id"]
     other_sale = counter.verify(genuine(6), request_id=request_id, transaction="other")
-    other_op = counter.ask("erase", request_id=request_id, **ASK)
+    other_op = counter.ask("erase", request_id=request_id, customer="alice")
     assert [ending(other_sale), ending(other_op)] == [
         ("no_decision", "conflict"),
         ("failed", "conflict"),

@@ -154,7 +154,7 @@ def test_a_bundle_opens_only_for_its_recipient_and_from_a_pinned_sender():
 
 def test_clients_load_no_numerical_library():
     modules = ["cli.request", "daemon.config", "daemon.wire.till", "daemon.wire.chain"]
-    modules += ["daemon.wire.bundle", "daemon.wire.proof", "drivers.formats.disk"]
+    modules += ["daemon.wire.bundle", "daemon.wire.answers", "files"]
     script = "".join(f"import paraph.{name}\n" for name in modules)
     script += "import sys; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

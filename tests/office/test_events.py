@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from paraph.daemon.config import Retention
 from paraph.daemon.store.keys import Keyring
-from paraph.daemon.wire.chain import Event, sign_event
+from paraph.daemon.wire.chain import SignedEvent, sign_event
 from paraph.daemon.wire.events import AdminAction, AdminEvent
 from paraph.daemon.wire.health import DeviceState
 from paraph.daemon.wire.keys import PrivateKey
@@ -62,8 +62,8 @@ def test_what_a_till_did_not_sign_as_it_stands_is_not_stored(chain):
     body = AdminEvent(AdminAction.EXPORT, customer="bob")
     chain.clerk.take_events(
         [
-            Event(event.link, event.body | {"customer": "eve"}).encode(),
-            Event(event.link, None).encode(),
+            SignedEvent(event.link, event.body | {"customer": "eve"}).encode(),
+            SignedEvent(event.link, None).encode(),
             sign_event(event.link, body, PrivateKey.generate()).encode(),
             sign_event(event.link, body, south.keys.device).encode(),
             sign_event(replace(event.link, epoch="\0"), body, north.keys.device).encode(),
