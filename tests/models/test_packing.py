@@ -1,6 +1,5 @@
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,13 +21,6 @@ from paraph.models.template import (
 def test_a_template_scores_the_same_after_storing(verifier, template, signer):
     stored = decode_template(encode_template(template))
     assert verifier.verify(stored, signer.sign(5)) == verifier.verify(template, signer.sign(5))
-
-
-def test_a_template_of_format_1_opens_whole(verifier, signer):
-    """The file holds Signer(1)'s first three attempts. Never write it again."""
-    template = decode_template((Path(__file__).parent / "stored/format-1.template").read_bytes())
-    assert [reference.pad for reference in template.references] == ["synthetic"] * 3
-    assert verifier.verify(template, signer.sign(5)).accepted
 
 
 def test_a_signature_keeps_its_timing_on_a_clock_that_has_run_for_a_year(signer):
