@@ -1,4 +1,4 @@
-"""A real `paraph run`, in its own process, with a virtual pad plugged into it."""
+"""Runs `paraph run` in its own process, with a virtual pad plugged into it."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""An MQTT broker inside this process, so that the demo needs nothing installed."""
+"""Runs an MQTT broker inside this process, so that the demo needs nothing installed."""
 
 import asyncio
 import logging
@@ -14,12 +14,12 @@ from paraph.errors import ParaphError
 
 @contextmanager
 def embedded_broker() -> Iterator[MqttSettings]:
-    """On a free port of the loopback interface, open to anonymous clients."""
+    """Listens on a free loopback port and admits anonymous clients."""
     if not find_spec("amqtt"):
         raise ParaphError("missing_extra", "the demo needs a broker: pip install 'paraph[demo]'")
     from amqtt.broker import Broker
 
-    for noisy in ("amqtt", "transitions", "asyncio"):  # they log each client's leaving as a fault
+    for noisy in ("amqtt", "transitions", "asyncio"):  # They log every disconnection as a fault.
         logging.getLogger(noisy).setLevel(logging.CRITICAL)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -1,4 +1,4 @@
-"""`paraph demo --office`: three tills in two shops, their office, and customers who keep coming."""
+"""`paraph demo --office` runs three boxes in two shops, their office, and a flow of customers."""
 
 import random
 import tempfile
@@ -14,7 +14,7 @@ from rich.console import Console
 from paraph.cli.demo.box import START_S, Box, running_box
 from paraph.cli.demo.broker import embedded_broker
 from paraph.cli.demo.script import Script
-from paraph.cli.demo.signers import SEED, Cast, synthetic_cast
+from paraph.cli.demo.signers import SEED, DemoSigner, synthetic_signer
 from paraph.daemon.store.keys import load_keys
 from paraph.daemon.wire.client import MqttSettings
 from paraph.daemon.wire.topics import Topics
@@ -27,28 +27,28 @@ from paraph.office.web.pages import make_app
 from paraph.office.web.server import serving
 from paraph.simulator.signers import Signer
 
-TILLS = (Topics("harbour", "till-1"), Topics("station", "till-1"), Topics("station", "till-2"))
+BOXES = (Topics("harbour", "till-1"), Topics("station", "till-1"), Topics("station", "till-2"))
 OFFICE = "[office]\npublic_key = '{}'\nsync_interval_s = 2\ntimeout_s = 8\n"
-FORGERS = 0.2  # of those who come
+FORGER_SHARE = 0.2
 
 
-def show_chain(cast: Cast, console: Console) -> None:
+def run_fleet(signer: DemoSigner, console: Console) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="paraph-demo-")))
         broker = stack.enter_context(embedded_broker())
         database, address = stack.enter_context(_running_office(folder, broker))
-        console.print(f"[bold]paraph demo[/]: three tills and their back office, at {address}")
+        console.print(f"[bold]paraph demo[/]: three boxes and their back office, at {address}")
         boxes = {}
-        for topics in TILLS:
-            place = folder / topics.site / topics.device
-            place.mkdir(parents=True)
-            running = running_box(place, broker, topics, OFFICE.format(database.key.public))
-            boxes[f"{topics.site}/{topics.device}"] = stack.enter_context(running)
+        for topics in BOXES:
+            name = f"{topics.site}/{topics.device}"
+            (folder / name).mkdir(parents=True)
+            running = running_box(folder / name, broker, topics, OFFICE.format(database.key.public))
+            boxes[name] = stack.enter_context(running)
         for name, box in boxes.items():
             console.print(f"   [dim]approved  [/] {name}, key {_approve(database, box)}")
-        _introduce(cast, boxes, console)
+        _show_first_customer(signer, boxes, console)
         console.print(f"\nCustomers keep coming. Watch [bold]{address}[/] and end with Ctrl-C.")
-        _trade(boxes, console)
+        _serve_customers(boxes, console)
 
 
 @contextmanager
@@ -67,32 +67,33 @@ def _running_office(folder: Path, broker: MqttSettings) -> Iterator[tuple[Databa
 
 
 def _approve(database: Database, box: Box) -> str:
-    fingerprint = load_keys(box.folder / "state").device.public.key_id
+    key_id = load_keys(box.folder / "state").device.public.key_id
     for _ in range(START_S * 5):
         with database.changing() as connection:
-            if devices.find(connection, fingerprint):
-                return devices.approve(connection, fingerprint, may_change=True).fingerprint
+            if devices.find(connection, key_id):
+                devices.approve(connection, key_id, may_change=True)
+                return key_id
         time.sleep(0.2)
-    raise ParaphError("not_ready", "a till did not announce itself to the office")
+    raise ParaphError("not_ready", "a box did not announce itself to the office")
 
 
-def _introduce(cast: Cast, boxes: dict[str, Box], console: Console) -> None:
+def _show_first_customer(signer: DemoSigner, boxes: dict[str, Box], console: Console) -> None:
     (first, enrolling), (second, verifying), (third, unplugged) = boxes.items()
-    genuine = iter(cast.genuine)
+    genuine = iter(signer.genuine)
     console.print(f"\n[bold cyan]At {first}[/]")
-    if Script(enrolling, console).enrol(cast, genuine):
+    if Script(enrolling, console).enrol(signer, genuine):
         console.print(f"\n[bold cyan]At {second}, in another shop[/]")
         script = Script(verifying, console)
         if again := next(genuine, None):
-            script.verify("The customer signs, and the till fetches them", cast.customer, again)
-        if cast.forgery:
-            script.verify("A forger imitates the signature", cast.customer, cast.forgery)
+            script.verify("The customer signs at this box", signer.customer, again)
+        if signer.forgery:
+            script.verify("A forger imitates the signature", signer.customer, signer.forgery)
     unplugged.pad.unplug()
     console.print(f"\n[bold cyan]At {third} the pad comes unplugged[/], which the page will show")
     del boxes[third]
 
 
-def _trade(boxes: dict[str, Box], console: Console) -> None:
+def _serve_customers(boxes: dict[str, Box], console: Console) -> None:
     scripts = {name: Script(box, Console(quiet=True)) for name, box in boxes.items()}
     chance, signers = random.Random(SEED), {}
     for attempt in count(100):
@@ -100,12 +101,12 @@ def _trade(boxes: dict[str, Box], console: Console) -> None:
         boxes[name].till.events.clear()
         customer, script = f"customer-{seed}", scripts[name]
         if seed not in signers:
-            cast = synthetic_cast(seed)
-            if script.enrol(cast, iter(cast.genuine)):
+            newcomer = synthetic_signer(seed)
+            if script.enrol(newcomer, iter(newcomer.genuine)):
                 signers[seed] = Signer(seed)
                 console.print(f"   {name}  {customer} enrols")
             continue
-        forged = chance.random() < FORGERS
+        forged = chance.random() < FORGER_SHARE
         signature = (signers[seed].forge if forged else signers[seed].sign)(attempt)
         outcome = script.verify("", customer, signature).outcome
         console.print(f"   {name}  {'a forger of ' * forged}{customer}: {outcome}")

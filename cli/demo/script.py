@@ -1,4 +1,4 @@
-"""The scripted till: it enrols a customer, then tries them, a forger and a recording."""
+"""A scripted till enrols a customer, then verifies them, a forger and a recording."""
 
 import uuid
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from rich.markup import escape
 from rich.padding import Padding
 
 from paraph.cli.demo.box import Box
-from paraph.cli.demo.signers import Cast
+from paraph.cli.demo.signers import DemoSigner
 from paraph.cli.demo.sketch import bars, sketch
 from paraph.daemon.store.keys import load_keys
 from paraph.daemon.wire.answers import Outcome, Progress, Response, Step, check_proof
@@ -25,41 +25,39 @@ Body = TypeVar("Body", DecisionEvent, StabilityEvent)
 
 
 class Script:
-    """Shows whatever the daemon answers: nothing here knows how it should come out."""
+    """Prints whatever the daemon answers. It does not know which outcomes to expect."""
 
     def __init__(self, box: Box, console: Console) -> None:
         self._box, self._console = box, console
         self._draws = console.encoding.startswith("utf")
-        self._key = load_keys(box.folder / "state").device.public  # as a till is given it
-        self._scenes = 0
+        self._key = load_keys(box.folder / "state").device.public  # A till gets this at set-up.
+        self._steps = 0
 
-    def play(self, cast: Cast) -> None:
-        genuine = iter(cast.genuine)
-        if not self.enrol(cast, genuine):
+    def play(self, signer: DemoSigner) -> None:
+        genuine = iter(signer.genuine)
+        if not self.enrol(signer, genuine):
             return
         if again := next(genuine, None):
-            self.verify("The customer comes back and signs", cast.customer, again)
-        if cast.forgery:
-            self.verify("A forger imitates the signature", cast.customer, cast.forgery)
-        self.verify("Someone plays back a recorded signature", cast.customer, cast.genuine[1])
+            self.verify("The customer comes back and signs", signer.customer, again)
+        if signer.forgery:
+            self.verify("A forger imitates the signature", signer.customer, signer.forgery)
+        self.verify("Someone plays back a recorded signature", signer.customer, signer.genuine[1])
 
-    def enrol(self, cast: Cast, signatures: Iterator[Signature]) -> bool:
-        self._scene(f"Enrol {cast.customer}, {cast.origin}")
-        self._draw(cast.genuine[0])
-        request = Request(str(uuid.uuid4()), cast.customer, references=cast.references)
+    def enrol(self, signer: DemoSigner, signatures: Iterator[Signature]) -> bool:
+        self._start_step(f"Enrol {signer.customer}, {signer.origin}")
+        self._draw(signer.genuine[0])
+        request = Request(str(uuid.uuid4()), signer.customer, references=signer.references)
         response = self._ask(Op.ENROL, request, signatures)
         if response.outcome is Outcome.DONE:
-            quality = (
-                f"complexity {response.complexity:.1f}, consistency {response.consistency:.2f}"
-            )
-            self._line("quality", quality)
+            quality = f"complexity {response.complexity:.1f}"
+            self._line("quality", f"{quality}, consistency {response.consistency:.2f}")
             self._show_stability(request)
         return response.outcome is Outcome.DONE
 
     def verify(self, title: str, customer: str, signature: Signature) -> Response:
-        self._scene(title)
+        self._start_step(title)
         self._draw(signature)
-        request = Request(str(uuid.uuid4()), customer, transaction=f"sale-{self._scenes}")
+        request = Request(str(uuid.uuid4()), customer, transaction=f"sale-{self._steps}")
         response = self._ask(Op.VERIFY, request, iter([signature]))
         decision = self._event(DecisionEvent, request)
         if decision and decision.score is not None:
@@ -109,9 +107,9 @@ class Script:
         till.wait_until(find, EVENT_S)
         return find()
 
-    def _scene(self, title: str) -> None:
-        self._scenes += 1
-        self._console.print(f"\n[bold]{self._scenes}. {escape(title)}[/]")
+    def _start_step(self, title: str) -> None:
+        self._steps += 1
+        self._console.print(f"\n[bold]{self._steps}. {escape(title)}[/]")
 
     def _draw(self, signature: Signature) -> None:
         if self._draws:

@@ -1,4 +1,4 @@
-"""Whose signatures the demo plays."""
+"""Provides the signatures that the demo plays."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +10,11 @@ from paraph.models.signature import Signature
 from paraph.simulator.signers import Signer
 
 SEED = 2003
-SPARES = 6  # for the samples that an enrolment may ask for again, and the customer's return
+SPARES = 6  # These cover refused enrolment samples and the customer's later visit.
 
 
 @dataclass(frozen=True)
-class Cast:
+class DemoSigner:
     customer: str
     origin: str
     genuine: list[Signature]
@@ -22,17 +22,17 @@ class Cast:
 
     @property
     def references(self) -> int:
-        """Fewer than usual if that leaves a genuine signature to verify."""
+        """Enrolment takes fewer references than usual if that leaves a signature to verify."""
         return max(MIN_REFERENCES, min(DEFAULT_REFERENCES, len(self.genuine) - 1))
 
 
-def synthetic_cast(seed: int = SEED) -> Cast:
+def synthetic_signer(seed: int = SEED) -> DemoSigner:
     signer = Signer(seed)
     genuine = [signer.sign(attempt) for attempt in range(DEFAULT_REFERENCES + SPARES)]
-    return Cast(f"customer-{seed}", "a synthetic signer", genuine, signer.forge(0))
+    return DemoSigner(f"customer-{seed}", "a synthetic signer", genuine, signer.forge(0))
 
 
-def manifest_cast(manifest: Path) -> Cast:
+def signer_from_manifest(manifest: Path) -> DemoSigner:
     writers = by_writer(read_manifest(manifest))
     if not writers or len(writers[0].genuine) < MIN_REFERENCES:
         message = f"{manifest}: the first writer needs at least {MIN_REFERENCES} genuine signatures"
@@ -40,4 +40,4 @@ def manifest_cast(manifest: Path) -> Cast:
     writer = writers[0]
     genuine = [entry.read() for entry in writer.genuine[: DEFAULT_REFERENCES + SPARES]]
     forgery = writer.forgeries[0].read() if writer.forgeries else None
-    return Cast("customer-1", f"writer {writer.name} of {manifest}", genuine, forgery)
+    return DemoSigner("customer-1", f"writer {writer.name} of {manifest}", genuine, forgery)

@@ -1,4 +1,4 @@
-"""Ink and stability, drawn in characters."""
+"""Draws signatures and stability with text characters."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from paraph.models.signature import Signature
 
 BRAILLE = 0x2800
-DOT_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])  # a character is 4 dots by 2
+DOT_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])  # A character is 4 dots by 2.
 BARS = "▁▂▃▄▅▆▇█"
 
 

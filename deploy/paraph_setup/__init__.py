@@ -1,1 +1,1 @@
-"""`paraph-setup`: everything under /etc/paraph that must differ from box to box."""
+"""`paraph-setup` creates the files under /etc/paraph that must differ from box to box."""

@@ -48,12 +48,12 @@ def list_logins(folder: Folder = INSTALLED) -> None:
 def login(
     name: str,
     role: Annotated[str | None, typer.Option(help="A role in roles.acl.")] = None,
-    site: Annotated[str | None, typer.Option(help="Keep it to one site; + is any.")] = None,
-    device: Annotated[str | None, typer.Option(help="Keep it to one device; + is any.")] = None,
+    site: Annotated[str | None, typer.Option(help="Limit it to one site; + is any.")] = None,
+    device: Annotated[str | None, typer.Option(help="Limit it to one box; + is any.")] = None,
     folder: Folder = INSTALLED,
 ) -> None:
     """Add a login, or give one a new password."""
-    logins.grant(folder, name, role, site, device)
+    logins.grant(folder, name, role=role, site=site, device=device)
     _restart(folder, daemon=name == logins.DAEMON)
     print(f"The password of {name} is in {logins.password_path(folder, name)}")
 
@@ -76,10 +76,10 @@ def certificate(
 
 
 def _restart(folder: Path, *, daemon: bool = False) -> None:
-    """Not a reload, which would leave clients connected that no longer have a right to be."""
+    """Restarts the broker, because a reload would leave revoked clients connected."""
     if folder.resolve() != INSTALLED.resolve():
         return
-    units = ["paraph-broker.service", *["paraph.service"] * daemon]
+    units = ["paraph-broker.service"] + (["paraph.service"] if daemon else [])
     if subprocess.run(["systemctl", "try-restart", *units]).returncode:
         raise ParaphError("not_applied", f"saved, but not in force until {units[0]} restarts")
 

@@ -1,4 +1,4 @@
-"""The box's own certificate authority, which clients pin, and the broker's certificate."""
+"""Creates the box's certificate authority, which clients pin, and the broker's certificate."""
 
 import ipaddress
 import secrets
@@ -18,9 +18,9 @@ from .files import Readers, admit, save
 
 AUTHORITY = "ca.pem"
 AUTHORITY_KEY = "ca.key"
-SERVER = "broker/server.pem"  # with its key, so that the two are replaced in one step
+SERVER = "broker/server.pem"  # It holds the key too, so both are replaced in one step.
 
-# A Pi has no clock until it is online, and nobody renews a till's certificate.
+# A Pi has no clock until it is online, and nobody renews a box's certificate.
 VALID_FROM = datetime(1970, 1, 1, tzinfo=UTC)
 VALID_UNTIL = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)  # RFC 5280's "no expiry"
 
@@ -35,7 +35,7 @@ def ensure_certificates(folder: Path) -> None:
 
 
 def issue_for_broker(folder: Path, hosts: Iterable[str]) -> None:
-    """A new key and certificate, for loopback and these names or addresses."""
+    """Makes a new key and certificate for loopback and these names or addresses."""
     names = [_general_name(host) for host in dict.fromkeys([*LOOPBACK, *hosts])]
     authority = x509.load_pem_x509_certificate((folder / AUTHORITY).read_bytes())
     signer = serialization.load_pem_private_key((folder / AUTHORITY_KEY).read_bytes(), None)
@@ -52,7 +52,7 @@ def issue_for_broker(folder: Path, hosts: Iterable[str]) -> None:
 
 def _make_authority(folder: Path) -> None:
     key = ec.generate_private_key(ec.SECP256R1())
-    name = _name(f"paraph authority {secrets.token_hex(4)}")  # a monitor may trust many boxes
+    name = _name(f"paraph authority {secrets.token_hex(4)}")  # A monitor may trust many boxes.
     signs_certificates = x509.KeyUsage(
         digital_signature=False,
         content_commitment=False,

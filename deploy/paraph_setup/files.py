@@ -1,4 +1,4 @@
-"""Who may read a file. Its group is that of its folder, which the package makes setgid."""
+"""Sets who may read a file. A file gets its folder's group, as the folders are setgid."""
 
 import os
 from enum import IntEnum
@@ -14,14 +14,14 @@ class Readers(IntEnum):
 
 
 def save(path: Path, content: bytes, readers: Readers) -> None:
-    """Leaves a file alone that is as it should be, so that a boot writes nothing to the card."""
+    """Skips a file that is already right, so that a normal boot writes nothing to the card."""
     if not path.exists() or path.read_bytes() != content:
         write_as_owner(path, content)
     admit(path, readers)
 
 
 def admit(path: Path, readers: Readers) -> None:
-    """Also mends a file that a power cut left unfinished, or that was moved here from elsewhere."""
+    """Sets the mode and group, which may be wrong after a power cut or after a file was moved."""
     if not path.exists():
         return
     found, group = path.stat(), path.parent.stat().st_gid

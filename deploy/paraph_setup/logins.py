@@ -1,4 +1,4 @@
-"""The broker's logins, and the password and ACL files that mosquitto reads them from."""
+"""Keeps the broker's logins, and writes mosquitto's password and ACL files from them."""
 
 import hashlib
 import re
@@ -18,10 +18,10 @@ from .files import Readers, admit, save
 VERSION = 1
 REGISTER = "logins.json"
 ROLES = "roles.acl"
-DAEMON = "device"  # the login that paraph.toml names
+DAEMON = "device"  # paraph.toml names this login.
 FIRST_LOGINS = ("till", "enroller", "admin", "monitor", DAEMON)
 ANY = "+"
-HASH_ROUNDS = 101  # mosquitto's own; the passwords are random, so guessing gains nothing
+HASH_ROUNDS = 101  # This is mosquitto's default. Random passwords need no more.
 
 
 class Login(Struct, frozen=True):
@@ -57,7 +57,7 @@ def ensure_logins(folder: Path) -> None:
             role: Login(role, ANY, ANY, _issue_password(folder, role)) for role in FIRST_LOGINS
         }
     admit(password_path(folder, DAEMON), Readers.SERVICE)
-    _publish(folder, logins)
+    _write_files(folder, logins)
 
 
 def grant(
@@ -67,7 +67,7 @@ def grant(
     site: str | None = None,
     device: str | None = None,
 ) -> None:
-    """Gives the login a new password. Of a known login, what is not named stays."""
+    """Gives the login a new password. An existing login keeps the settings not given."""
     logins, roles = read_logins(folder), _read_roles(folder)
     known = logins.get(name, Login("", ANY, ANY, ""))
     role = known.role if role is None else role
@@ -77,14 +77,14 @@ def grant(
         _check_name(text)
     if role not in roles:
         raise InputError("bad_role", f"give {name} a --role: one of {', '.join(roles)}")
-    _publish(folder, logins | {name: Login(role, site, device, _issue_password(folder, name))})
+    _write_files(folder, logins | {name: Login(role, site, device, _issue_password(folder, name))})
 
 
 def revoke(folder: Path, name: str) -> None:
     logins = read_logins(folder)
     if logins.pop(name, None) is None:
         raise InputError("unknown_login", f"{name!r} is none of the logins {', '.join(logins)}")
-    _publish(folder, logins)
+    _write_files(folder, logins)
     password_path(folder, name).unlink(missing_ok=True)
 
 
@@ -109,13 +109,13 @@ def _issue_password(folder: Path, name: str) -> str:
 
 
 def _read_roles(folder: Path) -> dict[str, str]:
-    """Each role's lines."""
+    """Returns the ACL lines of each role."""
     text = (folder / ROLES).read_text("utf-8-sig")
     _, *parts = re.split(r"^\s*user\s+(\S+)\s*$", text, flags=re.MULTILINE)
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
-def _publish(folder: Path, logins: dict[str, Login]) -> None:
+def _write_files(folder: Path, logins: dict[str, Login]) -> None:
     register = msgspec.json.format(msgspec.json.encode(_Register(VERSION, logins)))
     save(folder / REGISTER, register + b"\n", Readers.ROOT)
     roles = _read_roles(folder)
