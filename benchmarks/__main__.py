@@ -20,7 +20,7 @@ from paraph.evaluation.manifest import by_writer, read_manifest
 from paraph.models.policy import DEFAULT_REFERENCES
 from paraph.models.template import encode_template
 
-ANSWERS = {"short": 7, "usual": 7, "long": 2}  # each is signed in real time
+ANSWERS = {"short": 7, "usual": 7, "long": 2}  # answers to time; each is signed in real time
 
 
 class Part(StrEnum):
@@ -48,7 +48,7 @@ def main(
         def folder() -> Path:
             return Path(tempfile.mkdtemp(dir=scratch))
 
-        if Part.ENDURANCE in parts:  # first: memory that other parts free could hide a leak
+        if Part.ENDURANCE in parts:  # this runs first, as memory freed by other parts hides leaks
             figures = measure_soak(folder(), 10_000) | _template_size(manifest, usual)
             for customers in (10, 100_000):
                 figures |= measure_crowd(folder(), usual, customers)

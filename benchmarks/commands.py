@@ -1,4 +1,4 @@
-"""Each command that works on signature files, from starting the process to its end."""
+"""Times each command that works on signature files, from process start to exit."""
 
 import subprocess
 import sys
@@ -13,7 +13,7 @@ ROUNDS = 3
 
 
 def time_commands(folder: Path, sample: Sample) -> dict[str, float]:
-    """The least of a few runs, in seconds."""
+    """Return each command's fastest time over a few runs, in seconds."""
     *references, questioned = names = [f"{number}.csv" for number in range(6)]
     for name, signature in zip(names, [*sample.references, sample.questioned[0]], strict=True):
         paraph.write(folder / name, signature)

@@ -1,4 +1,4 @@
-"""The models through the Python interface, each timed in turn with its stock counterpart."""
+"""Times the models through the Python interface, beside the same work in stock hmmlearn."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -29,7 +29,7 @@ class Timing:
 
 
 def yardstick(template: Template, signature: Signature) -> Work:
-    """Stock `decode` for the claimed model and each of the cohort's, on ready-made functions."""
+    """Return the benchmark's unit of time: stock `decode` on the claimed and cohort models."""
     used = function_mask(frozenset(Channel))
     stock = [as_stock(model, used) for model in (template.hmm, *default_cohort().models)]
     functions = paper_functions(condition(signature))
@@ -37,7 +37,7 @@ def yardstick(template: Template, signature: Signature) -> Work:
 
 
 def time_deciding(sample: Sample) -> dict[str, Timing]:
-    """One round for each questioned signature."""
+    """Time each step of a decision, with one round for each questioned signature."""
     template = paraph.enrol(sample.references, force=True)
     stored, bank = encode_template(template), default_cohort().bank(frozenset(Channel))
     peaks = [extract_strokes(reference).peaks for reference in sample.references]
@@ -71,7 +71,7 @@ def time_learning(sample: Sample) -> dict[str, Timing]:
 
 
 def seconds(work: Work) -> float:
-    """The processor's time, which other programs disturb less than the clock's.
+    """Measure CPU time, which other programs disturb less than wall-clock time.
 
     The work is done once beforehand, so that no import or first use is counted.
     """

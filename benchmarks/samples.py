@@ -13,8 +13,8 @@ from paraph.models.signature import Signature
 from paraph.simulator.signers import Signer
 
 SHORT_S, USUAL_S = 1.0, 3.3
-REPEATS = 10  # usual signatures in a long one
-ENOUGH = 15  # genuine signatures of a writer
+REPEATS = 10  # a long signature is this many usual ones joined together
+GENUINE_PER_WRITER = 15
 
 
 @dataclass(frozen=True)
@@ -27,17 +27,21 @@ class Sample:
 def choose_samples(manifest: Path | None) -> list[Sample]:
     if manifest:
         writers = [
-            each for each in by_writer(read_manifest(manifest)) if len(each.genuine) >= ENOUGH
+            each
+            for each in by_writer(read_manifest(manifest))
+            if len(each.genuine) >= GENUINE_PER_WRITER
         ]
-        people = [[entry.read() for entry in writer.genuine[:ENOUGH]] for writer in writers]
+        people = [
+            [entry.read() for entry in writer.genuine[:GENUINE_PER_WRITER]] for writer in writers
+        ]
     else:
-        people = [[Signer(seed).sign(n) for n in range(ENOUGH)] for seed in range(10)]
+        people = [[Signer(seed).sign(n) for n in range(GENUINE_PER_WRITER)] for seed in range(10)]
         people.append([_first_second(signature) for signature in people[0]])
     short, usual = (
         min(people, key=lambda own: abs(median(each.duration_s for each in own) - target_s))
         for target_s in (SHORT_S, USUAL_S)
     )
-    long = [_joined((usual * 2)[start : start + REPEATS]) for start in range(ENOUGH)]
+    long = [_joined((usual * 2)[start : start + REPEATS]) for start in range(GENUINE_PER_WRITER)]
     return [
         Sample(name, own[:DEFAULT_REFERENCES], own[DEFAULT_REFERENCES:])
         for name, own in (("short", short), ("usual", usual), ("long", long))
@@ -50,7 +54,7 @@ def _first_second(signature: Signature) -> Signature:
 
 
 def _joined(signatures: Sequence[Signature]) -> Signature:
-    """One after the other, with the pen lifted for a moment between."""
+    """Join the signatures one after the other, with a brief pen lift between them."""
     parts = [each.columns() for each in signatures]
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     steps_s = np.concatenate([np.diff(each.t_s, prepend=each.t_s[0] - 0.01) for each in signatures])

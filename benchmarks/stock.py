@@ -1,4 +1,4 @@
-"""What a user would write from the paper with stock hmmlearn: our yardstick, and our oracle."""
+"""The paper's model in stock hmmlearn. Benchmarks and tests compare our code with it."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ def as_stock(model: Hmm, used: Bools) -> GMMHMM:
 
 
 def stock_fit(sequences: Sequence[Floats], iterations: int) -> GMMHMM:
-    """Left to right, with the weak priors that keep it from ending in NaN."""
+    """Fit a left-to-right model, with weak priors that keep it from ending in NaN."""
     stock = GMMHMM(
         STATES,
         MIXTURES,

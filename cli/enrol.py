@@ -14,7 +14,7 @@ from paraph.cli.options import FormatOption, JsonOption
 def command(
     files: Annotated[list[Path], typer.Argument(help="3 to 10 signatures of one person.")],
     template: Annotated[Path, typer.Option(help="The template file to write.")],
-    force: Annotated[bool, typer.Option("--force", help="Skip the quality gate.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Skip the quality checks.")] = False,
     format: FormatOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from paraph.cli.options import CalibrationOption, JsonOption, PolicyOption, ReportOption
 from paraph.cli.outputs import check_output, prepare_report, table_console
-from paraph.evaluation.protocols import Protocol
+from paraph.evaluation.protocols import EvaluationProtocol
 from paraph.files import naming, write_private
 from paraph.models.policy import Engine, Policy
 
@@ -19,8 +19,8 @@ def command(
         typer.Option(show_default="fused; hmm under ortega2003 with an uncalibrated cohort"),
     ] = None,
     protocol: Annotated[
-        Protocol, typer.Option(help="Which signatures enrol, and which are tried.")
-    ] = Protocol.FIELD,
+        EvaluationProtocol, typer.Option(help="Which signatures enrol, and which are tried.")
+    ] = EvaluationProtocol.FIELD,
     cohort: Annotated[
         str | None,
         typer.Option(help="A file from `paraph cohort`, a manifest, `skilled` or `none`."),
@@ -32,7 +32,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Measure error rates on the signatures that a manifest lists."""
-    # A slip in an output's name should show now, not after minutes of scoring.
+    # Check the output paths now, so that a mistake does not show only after minutes of scoring.
     if report:
         prepare_report(report)
     if scores:
@@ -48,7 +48,7 @@ def command(
         table_console().print(reporting.as_tables(evaluation))
     if scores:
         with naming(scores):
-            write_private(scores, reporting.scores_csv(evaluation.outcomes))
+            write_private(scores, reporting.scores_csv(evaluation.results))
     if report:
         with naming(report):
             reporting.write_report(report, evaluation)

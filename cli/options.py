@@ -14,12 +14,16 @@ FormatOption = Annotated[
         "--format",
         case_sensitive=False,
         metavar="FORMAT",
-        help=f"Of the files to read: {', '.join(Format)}. Without it, the extension decides.",
+        help=f"The input format: {', '.join(Format)}. Without it, the extension decides.",
     ),
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object per line.")]
+AgainstOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE", help="Compare with this file, not with each other. Repeatable."),
+]
 EngineOption = Annotated[
-    Engine, typer.Option(help="fused weighs all the evidence; hmm is the 2003 paper's chain alone.")
+    Engine, typer.Option(help="fused weighs all the evidence; hmm uses only the 2003 paper's HMM.")
 ]
 PolicyOption = Annotated[
     Policy, typer.Option(help="The threshold: strict lets in fewer forgers and fewer customers.")

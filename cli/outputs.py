@@ -1,4 +1,4 @@
-"""Where a command writes. Files are checked before its long work rather than after."""
+"""Checks a command's output paths before its long work starts, and sets up its console."""
 
 import tempfile
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ def check_output(path: Path, inputs: Sequence[Path | str | None]) -> None:
 
 
 def table_console() -> Console:
-    """Wide enough that no figure is cut short."""
+    """Return a console that is wide enough to show every figure in full."""
     console = Console()
     console.width = max(console.width, 80) if console.is_terminal else 200
     return console

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from paraph.cli.options import FormatOption
+from paraph.cli.options import AgainstOption, FormatOption
 from paraph.cli.outputs import require_matplotlib
 from paraph.errors import InputError
 from paraph.files import naming, write_private
@@ -16,12 +16,7 @@ PICTURE_FORMATS = ("png", "svg", "pdf")
 
 def command(
     files: Annotated[list[str], typer.Argument(help="Signatures of one person, one row each.")],
-    against: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FILE", help="Compare with this file, not with each other. Repeatable."
-        ),
-    ] = None,
+    against: AgainstOption = None,
     output: Annotated[
         Path, typer.Option("--output", "--out", "-o", help="A .png, .svg or .pdf file to write.")
     ] = Path("paraph-plot.png"),
@@ -36,11 +31,11 @@ def command(
     require_matplotlib()
 
     from paraph.evaluation.reports.signature_plot import draw_signatures
-    from paraph.evaluation.stability_files import compare_files, extract_file
+    from paraph.evaluation.stability import compare_files, extract_file
 
     references = [extract_file(path, format) for path in against or []]
     drawn = [extract_file(path, format) for path in files]
     picture = draw_signatures(drawn, list(compare_files(drawn, references)), picture_format)
     with naming(output):
-        write_private(output, picture)  # it shows the signature, and how to perform it
+        write_private(output, picture)  # the picture would help a forger
     print(f"Wrote {output}")

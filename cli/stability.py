@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from paraph.cli.options import FormatOption, JsonOption
+from paraph.cli.options import AgainstOption, FormatOption, JsonOption
 from paraph.cli.outputs import prepare_report, table_console
 from paraph.drivers.formats import Format
 from paraph.errors import InputError
@@ -18,18 +18,13 @@ if TYPE_CHECKING:
     from paraph.models.strokes.stability import Stability
 
 MAX_PAIRS = 2000**2  # about ten minutes of aligning
-QUIET_FILES = 50  # so few take about a second, and need no progress bar
+QUIET_FILES = 50  # this many take about a second, so they need no progress bar
 BARS = "▁▂▃▄▅▆▇█"
 
 
 def command(
     files: Annotated[list[str] | None, typer.Argument(help="Signatures of one person.")] = None,
-    against: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FILE", help="Compare with this file, not with each other. Repeatable."
-        ),
-    ] = None,
+    against: AgainstOption = None,
     format: FormatOption = None,
     manifest: Annotated[
         list[Path] | None, typer.Option(help="Study a whole corpus instead of files. Repeatable.")
@@ -57,7 +52,7 @@ def _measure(paths: list[str], against: list[str], format: Format | None, as_jso
         raise InputError("too_large", f"over {MAX_PAIRS:,} pairs to compare; use --manifest")
 
     from paraph.evaluation.parallel import with_progress
-    from paraph.evaluation.stability_files import compare_files, extract_file
+    from paraph.evaluation.stability import compare_files, extract_file
 
     references = [extract_file(path, format) for path in against]
     many = len(paths) > QUIET_FILES
@@ -106,7 +101,7 @@ def _print_fault(path: str, error: InputError, as_json: bool) -> None:
 def _study(manifests: list[Path], report: Path | None, as_json: bool) -> None:
     from paraph.evaluation.manifest import by_writer, read_manifest
     from paraph.evaluation.reports import stability_report
-    from paraph.evaluation.stability_study import study_corpus
+    from paraph.evaluation.stability import study_corpus
 
     corpora = [(manifest, by_writer(read_manifest(manifest))) for manifest in manifests]
     if report:

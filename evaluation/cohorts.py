@@ -1,7 +1,6 @@
-"""Choosing the signers of a cohort: real ones from manifests, or synthetic ones."""
+"""Builds a cohort from real signers in manifests, or from synthetic ones."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
 
 from paraph.errors import InputError
 from paraph.evaluation.manifest import Entry, Writer
@@ -16,38 +15,38 @@ from paraph.simulator.signers import Signer
 
 SYNTHETIC_SIGNERS = 50  # the paper's cohort is this large
 MAX_SIGNERS = 1000  # each one is scored in every decision
-PEOPLE_A_MODEL = 5
+PEOPLE_PER_MODEL = 5
 FIRST_SEED = 10_000  # far from the signers of the demo and the tests
 
 
 def synthetic_cohort(signers: int = SYNTHETIC_SIGNERS, seed: int = 0) -> Cohort:
-    """With the defaults, the shipped cohort.
+    """Train a cohort on synthetic signers. The defaults give the shipped cohort.
 
-    Each model learns from several invented people, because a model of just one fits no real hand
-    and so normalises nothing. Every other model learns from forgers.
+    Each model learns from several synthetic people, because a model of only one fits no real
+    signature and so normalises nothing. Every second model learns from forgeries.
     """
-    first = FIRST_SEED + seed * MAX_SIGNERS * PEOPLE_A_MODEL
+    first = FIRST_SEED + seed * MAX_SIGNERS * PEOPLE_PER_MODEL
 
     def signatures(model: int) -> list[Signature]:
-        people = (Signer(first + model * PEOPLE_A_MODEL + n) for n in range(PEOPLE_A_MODEL))
+        people = (Signer(first + model * PEOPLE_PER_MODEL + n) for n in range(PEOPLE_PER_MODEL))
         return [person.sign(0) if model % 2 else person.forge(0) for person in people]
 
     return _train("synthetic", map(signatures, range(signers)), signers)
 
 
 def casual_cohort(writers: Sequence[Writer]) -> Cohort:
-    """One model a writer, from the signatures that would enrol them."""
+    """Train one model per writer, on the signatures that would enrol them."""
     chosen = [writer.genuine[:DEFAULT_REFERENCES] for writer in writers if writer.genuine]
     return _train("casual", map(read_for_training, chosen), len(chosen))
 
 
 def skilled_cohort(forgers: Iterable[Sequence[Entry]]) -> Cohort:
-    """One model of all these forgers of one writer. A model of each alone is too narrow."""
-    return train_cohort("skilled", [read_for_training(chain.from_iterable(forgers))])
+    """Train one model on all these forgers of one writer. A model of each would be too narrow."""
+    return train_cohort("skilled", [read_for_training(entry for own in forgers for entry in own)])
 
 
 def read_for_training(entries: Iterable[Entry]) -> list[Signature]:
-    """The signatures, or an error that names the file that cannot be learnt."""
+    """Read the signatures. If one is unusable, the error names its file."""
     signatures = []
     for entry in entries:
         signatures.append(entry.read())

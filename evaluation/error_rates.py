@@ -47,7 +47,7 @@ def equal_error_rate(genuine: ArrayLike, impostor: ArrayLike) -> float:
 
 
 def with_interval(rate_of: Callable[[Indices], float], writers: int) -> Rate:
-    """A rate over all writers, and its spread over seeded draws of as many, with replacement.
+    """Return a rate over all writers, with its bootstrap interval from seeded draws.
 
     Writers are drawn rather than trials, because one writer's errors come together.
     """
@@ -69,14 +69,14 @@ def one_threshold_eer(genuine: Sequence[Floats], impostor: Sequence[Floats]) -> 
 
 
 def per_writer_eer(genuine: Sequence[Floats], impostor: Sequence[Floats]) -> Rate:
-    """The mean of each writer's own EER: a bound, since nobody knows those thresholds ahead."""
+    """Average each writer's own EER. This is a best case, as no one knows those thresholds."""
     rates = np.array([equal_error_rate(*own) for own in zip(genuine, impostor, strict=True)])
     rates = rates[~np.isnan(rates)]
     return with_interval(lambda writers: float(rates[writers].mean()), len(rates))
 
 
 def share(errors: Sequence[int], trials: Sequence[int]) -> Rate:
-    """Errors over trials, from each writer's counts."""
+    """Return errors divided by trials, given both counts for each writer."""
     counts = np.array([errors, trials])[:, np.array(trials) > 0]
     return with_interval(
         lambda writers: float(np.divide(*counts[:, writers].sum(axis=1))), counts.shape[1]

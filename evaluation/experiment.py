@@ -1,4 +1,4 @@
-"""One evaluation, from the choices that a user made to its figures."""
+"""Runs one evaluation, from the user's options to its figures."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,12 +7,11 @@ from pathlib import Path
 from paraph.drivers.formats.model_files import read_calibration, read_cohort
 from paraph.errors import InputError
 from paraph.evaluation.cohorts import casual_cohort
-from paraph.evaluation.figures import Figures, Outcomes, compute_figures
+from paraph.evaluation.figures import Figures, compute_figures
 from paraph.evaluation.manifest import Writer, by_writer, read_manifest
-from paraph.evaluation.protocols import Kind, Plan, Protocol, plan_trials
-from paraph.evaluation.provenance import count_marked, writer_marks
-from paraph.evaluation.scoring import Normalisation, Scoring
-from paraph.evaluation.trials import run_trials
+from paraph.evaluation.protocols import EvaluationProtocol, Kind, Plan, plan_trials
+from paraph.evaluation.provenance import count_known_writers, writer_digests
+from paraph.evaluation.trials import Normalisation, Scoring, WriterResults, run_trials
 from paraph.models.hmm.cohort import Cohort
 from paraph.models.policy import Engine, Policy
 from paraph.models.verifier import Verifier
@@ -25,30 +24,30 @@ class Conditions:
     """What was measured. Policy and calibration are None where no threshold applies."""
 
     manifest: str
-    protocol: Protocol
+    protocol: EvaluationProtocol
     engine: Engine
     cohort: str
     policy: Policy | None
     calibration: str | None
-    writers_in_calibration: int  # of those scored: above 0, the figures flatter
+    writers_in_calibration: int  # if any scored writer was fitted on, the figures are optimistic
 
 
 @dataclass(frozen=True)
 class Evaluation:
     conditions: Conditions
     figures: Figures
-    outcomes: Outcomes
+    results: WriterResults
 
 
 def evaluate(
     manifest: Path,
-    protocol: Protocol = Protocol.FIELD,
+    protocol: EvaluationProtocol = EvaluationProtocol.FIELD,
     engine: Engine | None = None,
     cohort: str | None = None,
     calibration: Path | None = None,
     policy: Policy = Policy.STANDARD,
 ) -> Evaluation:
-    """`cohort` is a cohort file, a manifest, `skilled` or `none`; without it, the shipped one."""
+    """Run the evaluation. `cohort` is a cohort file, a manifest, `skilled`, `none` or unset."""
     writers = by_writer(read_manifest(manifest))
     plans = plan_trials(writers, protocol)
     normalisation = COHORT_WORDS.get(cohort or "", Normalisation.CASUAL)
@@ -58,7 +57,7 @@ def evaluate(
     casual = _casual_cohort(cohort if is_casual else None, writers)
     cohort_name = casual.version if is_casual else str(cohort)
     calibrated = fitted.cohort == cohort_name
-    is_papers = protocol is Protocol.ORTEGA2003
+    is_papers = protocol is EvaluationProtocol.ORTEGA2003
     engine = engine or (Engine.HMM if is_papers and not calibrated else Engine.FUSED)
     if not calibrated and (calibration or engine is not Engine.HMM):
         raise InputError(
@@ -73,7 +72,7 @@ def evaluate(
     }
     columns = tuple(c for c in Normalisation if is_papers and engine is Engine.HMM and available[c])
     verifier = Verifier(engine, casual, fitted) if calibrated else None
-    outcomes = run_trials(plans, Scoring(verifier, policy, normalisation, casual, columns).prepare)
+    results = run_trials(plans, Scoring(verifier, policy, normalisation, casual, columns))
     conditions = Conditions(
         str(manifest),
         protocol,
@@ -81,9 +80,9 @@ def evaluate(
         cohort_name,
         policy=policy if calibrated else None,
         calibration=fitted.version if calibrated else None,
-        writers_in_calibration=count_marked(writers, fitted.fitted_on) if calibrated else 0,
+        writers_in_calibration=count_known_writers(writers, fitted.fitted_on) if calibrated else 0,
     )
-    return Evaluation(conditions, compute_figures(outcomes, columns), outcomes)
+    return Evaluation(conditions, compute_figures(results, columns), results)
 
 
 def _check_plans(manifest: Path, plans: Sequence[Plan], normalisation: Normalisation) -> None:
@@ -110,7 +109,7 @@ def _casual_cohort(path: str | None, evaluated: Sequence[Writer]) -> Cohort:
     if path is None or Path(path).suffix.lower() not in (".csv", ".tsv", ".txt"):
         return read_cohort(path)
     members = by_writer(read_manifest(path))
-    if shared := count_marked(evaluated, writer_marks(members)):
+    if shared := count_known_writers(evaluated, writer_digests(members)):
         raise InputError(
             "bad_manifest",
             f"{path}: {shared} of its writers are also being evaluated; choose other people",

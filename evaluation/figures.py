@@ -1,4 +1,4 @@
-"""From the trials' outcomes to the figures of an evaluation."""
+"""Computes an evaluation's error rates from the results of its trials."""
 
 import math
 from collections import Counter
@@ -10,11 +10,8 @@ import numpy as np
 from paraph.errors import InputError
 from paraph.evaluation.error_rates import Rate, one_threshold_eer, per_writer_eer, share
 from paraph.evaluation.protocols import Kind
-from paraph.evaluation.scoring import Normalisation, Scored
-from paraph.evaluation.trials import Outcome
+from paraph.evaluation.trials import Normalisation, Scored, WriterResult, WriterResults
 from paraph.models.signature import Floats
-
-Outcomes = Sequence[Outcome[Scored]]
 
 
 @dataclass(frozen=True)
@@ -27,8 +24,8 @@ class EqualErrors:
 class Figures:
     writers: int
     trials: dict[Kind, int]
-    failed_to_enrol: int  # writers
-    failed_to_score: dict[Kind, int]  # trials, those of the writers who failed to enrol included
+    failed_to_enrol: int  # counts writers
+    failed_to_score: dict[Kind, int]  # counts trials, also those of writers who failed to enrol
     failures: list[str]  # each cause once
     eer: dict[Kind, EqualErrors]  # by the kind of forgery
     false_rejects: Rate | None  # at the calibrated threshold, where there is one
@@ -36,33 +33,33 @@ class Figures:
     table_1: dict[Normalisation, EqualErrors]
 
 
-def compute_figures(outcomes: Outcomes, columns: Sequence[Normalisation] = ()) -> Figures:
-    """Raises the first cause of failure if not one trial was scored."""
-    tried = [pair for each in outcomes for pair in zip(each.plan.trials, each.values, strict=True)]
+def compute_figures(results: WriterResults, columns: Sequence[Normalisation] = ()) -> Figures:
+    """Compute the figures. If no trial was scored, raise the first error instead."""
+    tried = [pair for each in results for pair in zip(each.plan.trials, each.values, strict=True)]
     scored = [value for _, value in tried if isinstance(value, Scored)]
-    not_enrolled = [each.enrolment_error for each in outcomes if each.enrolment_error]
+    not_enrolled = [each.enrolment_error for each in results if each.enrolment_error]
     errors = [*not_enrolled, *(value for _, value in tried if isinstance(value, InputError))]
     if not scored:
         raise InputError(errors[0].code, f"no trial could be scored: {errors[0]}")
     trials = Counter(trial.kind for trial, _ in tried)
     unscored = Counter(trial.kind for trial, value in tried if isinstance(value, InputError))
     at_threshold = {
-        kind: _errors_at_threshold(outcomes, kind)
+        kind: _errors_at_threshold(results, kind)
         for kind in Kind
         if trials[kind] and scored[0].accepted is not None
     }
-    forgeries = [kind for kind in (Kind.SKILLED, Kind.RANDOM) if _comparable(outcomes, kind)]
+    forgeries = [kind for kind in (Kind.SKILLED, Kind.RANDOM) if _comparable(results, kind)]
     return Figures(
-        writers=len(outcomes),
+        writers=len(results),
         trials={kind: trials[kind] for kind in Kind},
         failed_to_enrol=len(not_enrolled),
         failed_to_score={kind: unscored[kind] for kind in Kind},
         failures=list(dict.fromkeys(error.message for error in errors)),
-        eer={kind: _equal_errors(outcomes, kind) for kind in forgeries},
+        eer={kind: _equal_errors(results, kind) for kind in forgeries},
         false_rejects=at_threshold.pop(Kind.GENUINE, None),
         false_accepts=at_threshold,
         table_1={
-            column: _equal_errors(outcomes, Kind.SKILLED, column)
+            column: _equal_errors(results, Kind.SKILLED, column)
             for column in columns
             if Kind.SKILLED in forgeries
         },
@@ -76,33 +73,33 @@ def score_of(value: Scored | InputError, column: Normalisation | None = None) ->
 
 
 def scores_by_writer(
-    outcomes: Outcomes, kind: Kind, column: Normalisation | None = None
+    results: WriterResults, kind: Kind, column: Normalisation | None = None
 ) -> list[Floats]:
-    return [np.array([score_of(value, column) for value in _of(each, kind)]) for each in outcomes]
+    return [np.array([score_of(value, column) for value in _of(each, kind)]) for each in results]
 
 
-def _of(outcome: Outcome[Scored], kind: Kind) -> list[Scored | InputError]:
-    pairs = zip(outcome.plan.trials, outcome.values, strict=True)
+def _of(result: WriterResult, kind: Kind) -> list[Scored | InputError]:
+    pairs = zip(result.plan.trials, result.values, strict=True)
     return [value for trial, value in pairs if trial.kind is kind]
 
 
-def _comparable(outcomes: Outcomes, kind: Kind) -> bool:
-    return any(_of(each, Kind.GENUINE) and _of(each, kind) for each in outcomes)
+def _comparable(results: WriterResults, kind: Kind) -> bool:
+    return any(_of(each, Kind.GENUINE) and _of(each, kind) for each in results)
 
 
 def _equal_errors(
-    outcomes: Outcomes, kind: Kind, column: Normalisation | None = None
+    results: WriterResults, kind: Kind, column: Normalisation | None = None
 ) -> EqualErrors:
-    genuine = scores_by_writer(outcomes, Kind.GENUINE, column)
-    impostor = scores_by_writer(outcomes, kind, column)
+    genuine = scores_by_writer(results, Kind.GENUINE, column)
+    impostor = scores_by_writer(results, kind, column)
     return EqualErrors(one_threshold_eer(genuine, impostor), per_writer_eer(genuine, impostor))
 
 
-def _errors_at_threshold(outcomes: Outcomes, kind: Kind) -> Rate:
-    """Decisions, not scores, are counted: a replay is rejected whatever its score."""
+def _errors_at_threshold(results: WriterResults, kind: Kind) -> Rate:
+    """Count decisions instead of scores, because a replay is rejected whatever its score."""
     accepted = [
         [isinstance(value, Scored) and bool(value.accepted) for value in _of(each, kind)]
-        for each in outcomes
+        for each in results
     ]
     wrong = kind is not Kind.GENUINE
     return share([own.count(wrong) for own in accepted], [len(own) for own in accepted])

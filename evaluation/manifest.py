@@ -1,4 +1,4 @@
-"""The list of a corpus's files: whose signature each is, and whether it is genuine."""
+"""Reads the list of a corpus's files: whose signature each is, and whether it is genuine."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Writer:
 
 
 def read_manifest(path: str | PathLike[str]) -> list[Entry]:
-    """The rows in order. The signature files are not opened."""
+    """Return the rows in order, without opening the signature files."""
     with naming(path):
         table = read_table(read_bounded(Path(path), MAX_BYTES), REQUIRED, OPTIONAL, MAX_ROWS, {})
         folder = Path(path).parent
@@ -92,7 +92,7 @@ def _entry(folder: Path, cells: dict[str, str]) -> Entry:
 
 
 def _check_repeats(entries: dict[int, Entry]) -> None:
-    """Refuse slips that would bend the error rates: a file tried twice, a writer split in two."""
+    """Refuse mistakes that would distort error rates: a repeated file, or a misspelt writer."""
     first_lines: dict[tuple[str, Path], int] = {}
     spellings: dict[str, str] = {}
     for line, entry in entries.items():
@@ -105,5 +105,5 @@ def _check_repeats(entries: dict[int, Entry]) -> None:
             raise InputError(
                 "bad_manifest",
                 f"line {line}: is writer {entry.writer!r} the same as {spelling!r}? "
-                "Spell them alike, or further apart",
+                "Use one spelling, or names that differ more",
             )

@@ -1,4 +1,4 @@
-"""Long work on every core, with its progress on standard error."""
+"""Runs long work on every core, and shows its progress on standard error."""
 
 import multiprocessing
 import os
@@ -24,7 +24,7 @@ _job: Callable[[int], Any]  # set in each worker
 def map_in_parallel(
     function: Callable[[Item], Result], items: Sequence[Item], description: str
 ) -> list[Result]:
-    """The results in the items' order. Workers are forked, so `function` may be a closure."""
+    """Return the results in order. Workers are forked, so `function` may be a closure."""
     pool = ProcessPoolExecutor(
         max(1, min(len(items), len(os.sched_getaffinity(0)))),
         multiprocessing.get_context("fork"),
@@ -32,7 +32,7 @@ def map_in_parallel(
         initargs=(lambda index: function(items[index]),),
     )
     try:
-        # `map` forks at once, before the progress bar has a thread.
+        # `map` forks at once, before the progress bar starts its thread.
         results = pool.map(_run_job, range(len(items)))
         return list(with_progress(results, len(items), description))
     except BrokenProcessPool as error:
@@ -42,7 +42,7 @@ def map_in_parallel(
 
 
 def with_progress(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
-    """A bar on a terminal; in a log, a line for each fifth of the way."""
+    """Yield the items. Show a bar on a terminal, or else print a line at each fifth of the way."""
     if sys.stderr.isatty():
         yield from track(items, description, total, console=Console(stderr=True), transient=True)
         return

@@ -1,4 +1,4 @@
-"""Which signatures enrol each writer, and which are then tried. Imports no numerical library."""
+"""Chooses each writer's references and trials. This imports no numerical library."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ ORTEGA_REFERENCES = (0, 1, 5, 6, 10, 11)
 ORTEGA_FORGERS = 3
 
 
-class Protocol(StrEnum):
+class EvaluationProtocol(StrEnum):
     FIELD = "field"
     ORTEGA2003 = "ortega2003"
 
@@ -37,22 +37,24 @@ class Trial:
 
 @dataclass(frozen=True)
 class Plan:
-    """All that is done against one writer's template."""
+    """The references and trials of one writer."""
 
     writer: str
     references: tuple[Entry, ...]  # empty for a writer with too few genuine signatures
     trials: tuple[Trial, ...]
-    spare_forgers: tuple[tuple[Entry, ...], ...] = ()  # not tried: they make the skilled cohort
+    spare_forgers: tuple[tuple[Entry, ...], ...] = ()  # these make the skilled cohort
 
 
-def plan_trials(writers: Sequence[Writer], protocol: Protocol = Protocol.FIELD) -> list[Plan]:
-    if protocol is Protocol.ORTEGA2003:
+def plan_trials(
+    writers: Sequence[Writer], protocol: EvaluationProtocol = EvaluationProtocol.FIELD
+) -> list[Plan]:
+    if protocol is EvaluationProtocol.ORTEGA2003:
         return [_ortega2003(writer) for writer in writers]
-    strangers = [Trial(writer.genuine[0], Kind.RANDOM) for writer in writers if writer.genuine]
-    return [_field(writer, strangers) for writer in writers]
+    other_writers = [Trial(writer.genuine[0], Kind.RANDOM) for writer in writers if writer.genuine]
+    return [_field(writer, other_writers) for writer in writers]
 
 
-def _field(writer: Writer, strangers: list[Trial]) -> Plan:
+def _field(writer: Writer, other_writers: list[Trial]) -> Plan:
     references = writer.genuine[:DEFAULT_REFERENCES]
     return Plan(
         writer.name,
@@ -60,13 +62,13 @@ def _field(writer: Writer, strangers: list[Trial]) -> Plan:
         trials=(
             *(Trial(entry, Kind.GENUINE) for entry in writer.genuine[DEFAULT_REFERENCES:]),
             *(Trial(entry, Kind.SKILLED) for entry in writer.forgeries),
-            *(trial for trial in strangers if trial.entry.writer != writer.name),
+            *(trial for trial in other_writers if trial.entry.writer != writer.name),
         ),
     )
 
 
 def _ortega2003(writer: Writer) -> Plan:
-    """Forgeries with no forger named count as one forger's, so all of them are tried."""
+    """Follow the paper. Forgeries that name no forger count as one forger's, so all are tried."""
     genuine = writer.genuine[:ORTEGA_GENUINE]
     references = tuple(entry for place, entry in enumerate(genuine) if place in ORTEGA_REFERENCES)
     forgers = list(dict.fromkeys(entry.forger for entry in writer.forgeries))

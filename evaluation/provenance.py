@@ -1,8 +1,8 @@
-"""Whether a writer being scored was among those that something was fitted on.
+"""Detects whether a writer being scored was also used to fit the calibration or the cohort.
 
-A writer is marked by short hashes of the ink of two signatures. That survives renaming,
-reordering, conversion to CSV and most subsets, and tells nothing about a signature: only
-someone who holds the very file can test for it.
+A writer is identified by short digests of the ink of two signatures. They survive renaming,
+reordering, conversion to CSV and most subsets. They reveal nothing about a signature, because only
+someone who holds the same file can test for it.
 """
 
 import hashlib
@@ -13,22 +13,22 @@ import numpy as np
 from paraph.errors import InputError
 from paraph.evaluation.manifest import Entry, Writer
 
-MARK_DIGITS = 10
+DIGEST_DIGITS = 10
 
 
-def writer_marks(writers: Iterable[Writer]) -> tuple[str, ...]:
-    """What goes in `Calibration.fitted_on`: each writer's first and last genuine signature."""
+def writer_digests(writers: Iterable[Writer]) -> tuple[str, ...]:
+    """Digest each writer's first and last genuine signature, for `Calibration.fitted_on`."""
     ends = (entry for writer in writers for entry in writer.genuine[:1] + writer.genuine[-1:])
-    return tuple(sorted(set(_marks(ends))))
+    return tuple(sorted(set(_digests(ends))))
 
 
-def count_marked(writers: Iterable[Writer], marks: Collection[str]) -> int:
-    """How many of the writers have a genuine signature among the marks."""
-    known = set(marks)
-    return sum(not known.isdisjoint(_marks(writer.genuine)) for writer in writers)
+def count_known_writers(writers: Iterable[Writer], digests: Collection[str]) -> int:
+    """Count the writers who have a genuine signature among the digests."""
+    known = set(digests)
+    return sum(not known.isdisjoint(_digests(writer.genuine)) for writer in writers)
 
 
-def _marks(entries: Iterable[Entry]) -> Iterator[str]:
+def _digests(entries: Iterable[Entry]) -> Iterator[str]:
     for entry in entries:
         try:
             signature = entry.read()
@@ -36,4 +36,4 @@ def _marks(entries: Iterable[Entry]) -> Iterator[str]:
             continue  # nothing was fitted on a file that cannot be read
         ink_mm = np.array([signature.x_mm, signature.y_mm])[:, signature.down]
         steps = np.round(np.diff(ink_mm) * 100).astype("<i8")
-        yield hashlib.sha256(steps.tobytes()).hexdigest()[:MARK_DIGITS]
+        yield hashlib.sha256(steps.tobytes()).hexdigest()[:DIGEST_DIGITS]

@@ -1,1 +1,1 @@
-"""Signatures and what is computed from them. Pure: no clock, socket or database."""
+"""Signatures and what is computed from them. This code uses no clock, socket or database."""

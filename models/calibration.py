@@ -16,7 +16,7 @@ from paraph.models.signature import Floats
 
 FORMAT = 1
 
-Measured = Mapping[str, float] | Mapping[str, Floats]  # of one trial, or of many
+MeasureValues = Mapping[str, float] | Mapping[str, Floats]  # the measures of one trial, or of many
 
 
 class WeightedSum(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -24,8 +24,8 @@ class WeightedSum(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     bias: float
 
 
-class Fit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """How one engine scores on one set of channels."""
+class EngineFit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The weights and thresholds of one engine on one set of channels."""
 
     engine: Engine
     channels: tuple[Channel, ...]
@@ -33,10 +33,10 @@ class Fit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     thresholds: dict[Policy, float]
 
 
-def fuse(sums: Sequence[WeightedSum], measures: Measured) -> Floats:
-    """Each sum is a log-likelihood ratio against one kind of impostor; this is against any.
+def fuse(sums: Sequence[WeightedSum], measures: MeasureValues) -> Floats:
+    """Combine the log-likelihood ratios against each kind of impostor into one score.
 
-    It lies just under the least of them, and equals the sum where there is only one.
+    The result lies just under the smallest ratio. With a single sum, it equals that sum.
     """
     ratios = [
         each.bias + sum(weight * measures[name] for name, weight in each.weights.items())
@@ -47,9 +47,9 @@ def fuse(sums: Sequence[WeightedSum], measures: Measured) -> Floats:
 
 class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     format: int
-    cohort: str  # its version
-    fits: tuple[Fit, ...]
-    fitted_on: tuple[str, ...]  # marks by which an evaluation knows these writers again
+    cohort: str  # the version of the cohort that this calibration was fitted with
+    fits: tuple[EngineFit, ...]
+    fitted_on: tuple[str, ...]  # digests by which an evaluation recognises the writers used here
 
     def __post_init__(self) -> None:
         if not all(fit.sums and set(fit.thresholds) == set(Policy) for fit in self.fits):
@@ -59,7 +59,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def version(self) -> str:
         return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:8]
 
-    def fit_for(self, engine: Engine, cohort: str, channels: frozenset[Channel]) -> Fit:
+    def fit_for(self, engine: Engine, cohort: str, channels: frozenset[Channel]) -> EngineFit:
         for fit in self.fits:
             if (fit.engine, self.cohort, frozenset(fit.channels)) == (engine, cohort, channels):
                 return fit
@@ -70,7 +70,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         )
 
 
-class _Header(msgspec.Struct):
+class _FormatVersion(msgspec.Struct):
     format: int
 
 
@@ -80,7 +80,7 @@ def encode_calibration(calibration: Calibration) -> bytes:
 
 def decode_calibration(data: bytes) -> Calibration:
     try:
-        require_format("calibration", msgspec.json.decode(data, type=_Header).format, FORMAT)
+        require_format("calibration", msgspec.json.decode(data, type=_FormatVersion).format, FORMAT)
         return msgspec.json.decode(data, type=Calibration)
     except (ValueError, RecursionError) as error:
         raise InputError("bad_file", f"this is not a paraph calibration: {error}") from error

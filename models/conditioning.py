@@ -1,7 +1,7 @@
-"""From samples as any pad gives them to one smooth, evenly timed trace.
+"""Turns the samples of any pad into one smooth, evenly timed trace.
 
 Hover is dropped and each lift is bridged by a straight line, so that pads with and without hover
-give the same trace. Uses numpy alone: scipy.signal would double the daemon's memory.
+give the same trace. Only numpy is used, because scipy.signal would double the daemon's memory.
 """
 
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from paraph.models.signature import MAX_DURATION_S, Bools, Complexes, Floats, Si
 RATE_HZ = 100.0
 MIN_CONTACT_SAMPLES = 8
 MIN_CONTACT_S = 0.1
-SHORTEST_PERIOD_S = 0.001  # no pad is faster; bounds the grid whatever the timestamps claim
-GREATEST_JITTER_S = 0.025  # root mean square, from an even clock
+SHORTEST_PERIOD_S = 0.001  # no pad is faster; this bounds the grid whatever the timestamps say
+MAX_JITTER_S = 0.025  # the root mean square deviation from an even clock
 _OPTIONAL = ("pressure", "azimuth_deg", "altitude_deg")
 
 
@@ -33,11 +33,11 @@ class Trace:
 
     @property
     def along_mm(self) -> Floats:
-        """The way travelled up to each sample, bridges included."""
+        """The distance travelled up to each sample, including the lines that bridge lifts."""
         return np.append(0.0, np.cumsum(np.abs(np.diff(self.position_mm))))
 
     def line_mm(self, points: int) -> Complexes:
-        """The path at even steps along its length: its shape without its timing."""
+        """Resample the path at even steps along its length, which leaves out its timing."""
         along_mm = self.along_mm
         return np.interp(np.linspace(0, along_mm[-1], points), along_mm, self.position_mm)
 
@@ -51,7 +51,7 @@ def condition(
     """Even out the clock, bridge lifts (shortened to `max_lift_s`), low-pass and resample."""
     _require_ink(signature)
     contact = np.flatnonzero(signature.down)
-    lifted = np.diff(contact) > 1  # one entry a step between samples in contact
+    lifted = np.diff(contact) > 1  # one entry for each step between samples in contact
     steps_s, period_s = even_steps(np.diff(signature.t_s[contact]), lifted, max_lift_s)
     t_s = np.concatenate([[0.0], np.cumsum(steps_s)])
     pad_grid_s = _grid(t_s[-1], max(period_s, SHORTEST_PERIOD_S))
@@ -94,11 +94,11 @@ def _require_ink(signature: Signature) -> None:
 
 
 def even_steps(steps_s: Floats, lifted: Bools, max_lift_s: float) -> tuple[Floats, float]:
-    """The time steps without their jitter, and the pad's period.
+    """Return the time steps without their jitter, and the pad's sampling period.
 
-    Pads sample evenly, and hosts stamp unevenly. Speeds taken from the stamps would describe the
-    host. Only lifts and true gaps (lost samples, a resting pen) keep a length of their own.
-    Stamps that stray further than jitter can are believed: a browser leaves out slow points.
+    Pads sample evenly, but the host's timestamps are uneven and would distort the speed. So only
+    lifts and true gaps (lost samples, a resting pen) keep their own length. Timestamps that vary
+    more than jitter can explain are kept, because a browser leaves out slow points.
     """
     inked_s = steps_s[~lifted]
     usual_s = np.median(inked_s)
@@ -107,17 +107,17 @@ def even_steps(steps_s: Floats, lifted: Bools, max_lift_s: float) -> tuple[Float
     made_up_for = np.convolve(late_s, np.ones(3), "same") < usual_s / 2
     gap = (late_s > max(3 * jitter_s, usual_s / 2)) & ~made_up_for
     period_s = float(steps_s[~lifted & ~gap].mean())
-    if period_s < SHORTEST_PERIOD_S / 2:  # whole clumps share one stamp, so those were no gaps
+    if period_s < SHORTEST_PERIOD_S / 2:  # samples came in bursts with one timestamp, not with gaps
         gap[:], period_s = False, float(inked_s.mean())
     even_s = np.where(gap, steps_s, period_s)
-    if inked_s.min() > 0 and np.cumsum((steps_s - even_s)[~lifted]).std() > GREATEST_JITTER_S:
+    if inked_s.min() > 0 and np.cumsum((steps_s - even_s)[~lifted]).std() > MAX_JITTER_S:
         even_s, period_s = steps_s.copy(), float(np.quantile(inked_s, 0.1))
     even_s[lifted] = np.maximum(np.minimum(steps_s[lifted], max_lift_s), 2 * period_s)
     return even_s, period_s
 
 
 def in_contact(at_s: Floats, t_s: Floats, lifted: Bools, period_s: float) -> Bools:
-    """Whether the pen touches at each of `at_s`. Strokes reach half a period past their ends."""
+    """Return whether the pen is down at each of `at_s`. Strokes extend half a period each way."""
     lift_edges_s = np.column_stack([t_s[:-1] + period_s / 2, t_s[1:] - period_s / 2])[lifted]
     return np.equal(np.searchsorted(lift_edges_s.ravel(), at_s) % 2, 0)
 
@@ -127,10 +127,10 @@ def _grid(duration_s: float, period_s: float) -> Floats:
 
 
 def _low_pass(rows: Floats, duration_s: float, cutoff_hz: float, count: int) -> Floats:
-    """A third-order Butterworth run both ways, and band-limited resampling to `count` points."""
+    """Apply a third-order Butterworth filter both ways, and resample to `count` points."""
     start, rise, length = rows[:, :1], rows[:, -1:] - rows[:, :1], rows.shape[1]
     rest = rows - start - rise * np.linspace(0, 1, length)
-    spectrum = np.fft.rfft(np.hstack([rest, -rest[:, -2:0:-1]]))  # odd, so the ends do not ring
+    spectrum = np.fft.rfft(np.hstack([rest, -rest[:, -2:0:-1]]))  # odd symmetry stops ringing
     frequency_hz = np.arange(length) / (2 * duration_s)
     spectrum *= (count - 1) / (length - 1) / (1 + (frequency_hz / cutoff_hz) ** 6)
     filtered: Floats = np.fft.irfft(spectrum, 2 * (count - 1))[:, :count]

@@ -17,7 +17,7 @@ class Alignment:
 
     @property
     def direct(self) -> Bools:
-        """The steps whose row and column are paired with nothing else (Pirlo 2013, eq. 13)."""
+        """Flag the steps whose row and column are paired with nothing else (Pirlo 2013, eq. 13)."""
         diagonal = (np.diff(self.rows) > 0) & (np.diff(self.columns) > 0)
         direct: Bools = np.append(True, diagonal) & np.append(diagonal, True)
         return direct

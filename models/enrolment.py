@@ -1,4 +1,4 @@
-"""Learning from signatures. Imports hmmlearn, so the daemon does this in a child process."""
+"""Builds templates and cohorts. The daemon does this in a child, as it imports hmmlearn."""
 
 from collections.abc import Iterable, Sequence
 
@@ -19,7 +19,7 @@ from paraph.models.template import (
 
 
 def enrol(references: Sequence[Signature]) -> Template:
-    """Build a template, without the quality gate. It scores the same before and after storing."""
+    """Build a template without the quality checks. It scores the same before and after storing."""
     require_reference_count(len(references))
     stored = tuple(decode_signature(encode_signature(reference)) for reference in references)
     return decode_template(encode_template(Template(stored, _train(stored))))
@@ -34,7 +34,7 @@ def add_reference(template: Template, signature: Signature) -> Template:
 
 
 def train_cohort(name: str, signers: Iterable[Sequence[Signature]]) -> Cohort:
-    """One model a signer."""
+    """Train one HMM for each signer."""
     models = tuple(_train(signatures) for signatures in signers)
     return decode_cohort(encode_cohort(Cohort(name, models)))
 

@@ -14,7 +14,7 @@ _ARRAY_CODE = 1
 Value = TypeVar("Value")
 
 
-class _Envelope(msgspec.Struct):
+class _Container(msgspec.Struct):
     kind: str
     format: int
     body: bytes
@@ -27,18 +27,18 @@ class _Array(msgspec.Struct, array_like=True):
 
 
 def pack(kind: str, format: int, value: object) -> bytes:
-    """Arrays of numbers are stored as float32."""
+    """Serialise and compress a value. Arrays of numbers are stored as float32."""
     body = zlib.compress(msgspec.msgpack.encode(value, enc_hook=_pack_array))
-    return msgspec.msgpack.encode(_Envelope(f"paraph {kind}", format, body))
+    return msgspec.msgpack.encode(_Container(f"paraph {kind}", format, body))
 
 
 def unpack(kind: str, format: int, data: bytes, into: type[Value]) -> Value:
     try:
-        envelope = msgspec.msgpack.decode(data, type=_Envelope)
-        if envelope.kind != f"paraph {kind}":
-            raise ValueError(f"it holds a {envelope.kind!r}")
-        require_format(kind, envelope.format, format)
-        body = zlib.decompressobj().decompress(envelope.body, MAX_UNPACKED_BYTES)
+        container = msgspec.msgpack.decode(data, type=_Container)
+        if container.kind != f"paraph {kind}":
+            raise ValueError(f"it holds a {container.kind!r}")
+        require_format(kind, container.format, format)
+        body = zlib.decompressobj().decompress(container.body, MAX_UNPACKED_BYTES)
         return msgspec.msgpack.decode(body, type=into, dec_hook=_unpack_array)
     except (ValueError, zlib.error, RecursionError) as error:
         raise InputError("bad_file", f"this is not a paraph {kind}, or it is damaged") from error
@@ -53,7 +53,7 @@ def require_format(kind: str, found: int, known: int) -> None:
 
 
 def _pack_array(array: Any) -> _Array:
-    # Byte by byte (all the first bytes, then all the second), smooth floats compress well.
+    # Smooth floats compress better as byte planes: all the first bytes, then all the second.
     planes = np.ascontiguousarray(array, "<f4").reshape(-1, 1).view(np.uint8).T
     return _Array(array.dtype == bool, array.shape, planes.tobytes())
 

@@ -1,4 +1,4 @@
-"""The choices that configuration and requests can make. Imports no numerical library."""
+"""The choices that configuration and requests can make. This imports no numerical library."""
 
 from enum import StrEnum
 

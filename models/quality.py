@@ -1,7 +1,7 @@
-"""The enrolment's gate: is each signature worth learning, and do they agree?
+"""Checks at enrolment that each signature is complex enough, and that they agree.
 
-The limits are lenient. They stop marks that anyone could copy and samples that are not the same
-signature; how far to trust a simple or loose one is for the verifier to weigh.
+The limits are lenient. They refuse marks that anyone could copy, and samples that are not the same
+signature. The verifier decides how far to trust a simple or inconsistent enrolment.
 """
 
 from collections.abc import Sequence
@@ -12,23 +12,23 @@ import numpy as np
 from paraph.errors import InputError
 from paraph.models.conditioning import Trace, condition
 from paraph.models.features.elastic import elastic_distances, matching_functions
-from paraph.models.features.motion import Motion
+from paraph.models.features.motion import PenMotion
 from paraph.models.replay import fingerprint, is_copy
 from paraph.models.signature import Complexes, Floats, Signature
 
-LEAST_SIZE_MM = 0.3  # the spread about the centre; a resting pen's tremor stays under it
-LEAST_THICKNESS = 0.04  # the spread across the longest axis, over the spread along it
-LEAST_COMPLEXITY = 3.0  # half turns; a circle has two
-LEAST_VARIETY = 0.15  # 0 for a pattern that repeats exactly, about 1 for one that never does
-STEPS_A_SPREAD = 4  # the line is walked in steps too long for tremor to count as turning
+MIN_SIZE_MM = 0.3  # the spread about the centre; a resting pen's tremor stays under it
+MIN_THICKNESS = 0.04  # the spread across the longest axis, over the spread along it
+MIN_COMPLEXITY = 3.0  # half turns; a circle has two
+MIN_VARIETY = 0.15  # 0 for a pattern that repeats exactly, about 1 for one that never does
+STEPS_PER_SPREAD = 4  # the line is measured in steps too long for tremor to count as turning
 MAX_STEPS = 2000
-UNRELATED_DISTANCE = 0.65  # the usual one between two people's signatures
+UNRELATED_DISTANCE = 0.65  # the usual distance between two people's signatures
 OUTLIER_DISTANCE = 0.52
 
 
 @dataclass(frozen=True)
 class Quality:
-    complexity: float  # the half turns in the usual reference
+    complexity: float  # the median number of half turns in a reference
     consistency: float  # 1 for exact copies, 0 for signatures of different people
 
 
@@ -42,7 +42,7 @@ def check_sample(signature: Signature, earlier: Sequence[Signature] = ()) -> Non
 
 
 def find_outlier(references: Sequence[Signature]) -> int | None:
-    """The reference that is least like most of the others, if it is another signature."""
+    """Return the index of the reference least like the others, or None if all are alike enough."""
     distances = _distances([condition(reference) for reference in references])
     typical = np.nanmedian(distances, axis=1)
     return int(typical.argmax()) if typical.max() > OUTLIER_DISTANCE else None
@@ -57,22 +57,22 @@ def measure_quality(references: Sequence[Signature]) -> Quality:
 
 
 def _triviality(trace: Trace) -> str | None:
-    """What the mark is, if it is no signature."""
+    """Describe the mark if it is too simple to be a signature. Otherwise return None."""
     position_mm = trace.position_mm
-    if position_mm.std() < LEAST_SIZE_MM:
+    if position_mm.std() < MIN_SIZE_MM:
         return "a dot"
     across, along = np.linalg.eigvalsh(np.cov(position_mm.real, position_mm.imag))
-    if across < LEAST_THICKNESS**2 * along:
+    if across < MIN_THICKNESS**2 * along:
         return "a line"
     steps = _steps(trace)
-    if _half_turns(steps) < LEAST_COMPLEXITY:
+    if _half_turns(steps) < MIN_COMPLEXITY:
         return "so plain a mark"
-    return "a repeating scribble" if _variety(steps) < LEAST_VARIETY else None
+    return "a repeating scribble" if _variety(steps) < MIN_VARIETY else None
 
 
 def _steps(trace: Trace) -> Complexes:
     spreads = trace.along_mm[-1] / trace.position_mm.std()
-    return np.diff(trace.line_mm(int(np.clip(STEPS_A_SPREAD * spreads, 8, MAX_STEPS))))
+    return np.diff(trace.line_mm(int(np.clip(STEPS_PER_SPREAD * spreads, 8, MAX_STEPS))))
 
 
 def _half_turns(steps: Complexes) -> float:
@@ -80,7 +80,7 @@ def _half_turns(steps: Complexes) -> float:
 
 
 def _variety(steps: Complexes) -> float:
-    """How unlike itself the line is at its best shift, of those that leave two whole repeats."""
+    """Compare the line with itself at shifts of up to half its length. Return the least gap."""
     shifts = range(1, len(steps) // 2 + 1)
     unlike = np.array([np.mean(np.abs(steps[k:] - steps[:-k]) ** 2) for k in shifts])
     unlike /= 2 * steps.var()
@@ -89,8 +89,8 @@ def _variety(steps: Complexes) -> float:
 
 
 def _distances(traces: Sequence[Trace]) -> Floats:
-    """Between each two, with NaN on the diagonal. Pressure has no say: a pad may lack it."""
-    functions = [matching_functions(Motion.of(trace, with_pressure=False)) for trace in traces]
+    """Return pairwise distances, with NaN on the diagonal. They ignore pressure."""
+    functions = [matching_functions(PenMotion.of(trace, with_pressure=False)) for trace in traces]
     distances = np.full((len(traces), len(traces)), np.nan)
     for one, other in zip(*np.triu_indices(len(traces), 1), strict=True):
         found = elastic_distances(functions[one], [functions[other]])

@@ -21,11 +21,11 @@ MAX_COORDINATE = 1e9  # far past any pad in any unit, and far from overflowing a
 
 @dataclass(frozen=True, eq=False)
 class Signature:
-    """Pen samples in order. Every array has one entry a sample.
+    """Pen samples in order. Every array has one entry per sample.
 
     x grows to the right and y upwards. Time never steps back, but may repeat or be uneven.
-    A stroke is a run of `down` samples, so at least one sample that is not down lies between two
-    strokes; where such a sample is does not matter, because hover is never used.
+    A stroke is a run of `down` samples, so at least one lifted sample lies between two strokes.
+    The position of a lifted sample does not matter, because hover is never used.
     """
 
     t_s: Floats
@@ -38,7 +38,7 @@ class Signature:
     pad: str = ""  # the pad model, or the format of the file that it came from
 
     def __post_init__(self) -> None:
-        for field in fields(self):  # `columns` would pass over a caller's list or pandas column
+        for field in fields(self):  # `columns` sees only numpy arrays, so convert lists
             if field.name != "pad" and (held := getattr(self, field.name)) is not None:
                 object.__setattr__(self, field.name, np.asarray(held))
         if len(self.t_s) > MAX_SAMPLES:
@@ -63,7 +63,7 @@ class Signature:
 
     @property
     def duration_s(self) -> float:
-        """From first contact to last."""
+        """The time from the first contact to the last."""
         contact_s = self.t_s[self.down]
         return float(contact_s[-1] - contact_s[0]) if len(contact_s) else 0.0
 

@@ -38,14 +38,14 @@ class Template:
     def fingerprints(self) -> list[Fingerprint]:
         return [fingerprint(trace) for trace in self.traces]
 
-    def yardstick(self, with_pressure: bool) -> ReferenceStats:
-        if with_pressure not in self._yardsticks:
+    def reference_stats(self, with_pressure: bool) -> ReferenceStats:
+        if with_pressure not in self._reference_stats:
             features = [Features.of(trace, with_pressure) for trace in self.traces]
-            self._yardsticks[with_pressure] = ReferenceStats(features)
-        return self._yardsticks[with_pressure]
+            self._reference_stats[with_pressure] = ReferenceStats(features)
+        return self._reference_stats[with_pressure]
 
     @cached_property
-    def _yardsticks(self) -> dict[bool, ReferenceStats]:
+    def _reference_stats(self) -> dict[bool, ReferenceStats]:
         return {}
 
 

@@ -1,4 +1,4 @@
-"""The decision: one signature against one template."""
+"""Decides whether one signature matches one template."""
 
 import math
 from collections.abc import Sequence
@@ -6,13 +6,43 @@ from dataclasses import dataclass, field
 
 from paraph.errors import InputError, ParaphError
 from paraph.models.calibration import Calibration, default_calibration, fuse
-from paraph.models.conditioning import condition
-from paraph.models.hmm.cohort import Cohort, default_cohort
-from paraph.models.measures import take_measures
+from paraph.models.conditioning import Trace, condition
+from paraph.models.features.evidence import Features
+from paraph.models.hmm.cohort import Cohort, HmmScores, default_cohort, score_trace
+from paraph.models.hmm.time_functions import Channel, channels_of
 from paraph.models.policy import Engine, Policy
 from paraph.models.replay import Fingerprint, fingerprint, is_copy
 from paraph.models.signature import Signature
 from paraph.models.template import Template
+
+# Pen angles add nothing to the fused engine, and the pads in shops do not report them.
+ENGINE_CHANNELS = {Engine.HMM: frozenset(Channel), Engine.FUSED: frozenset({Channel.PRESSURE})}
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Everything that an engine may weigh about one signature."""
+
+    channels: frozenset[Channel]
+    hmm: HmmScores
+    values: dict[str, float]  # under the names that a calibration file uses
+    differed_most: str
+
+
+def take_measures(template: Template, trace: Trace, cohort: Cohort, engine: Engine) -> Measures:
+    channels = template.channels & channels_of(trace) & ENGINE_CHANNELS[engine]
+    with_pressure = Channel.PRESSURE in channels
+    hmm = score_trace(template.hmm, trace, cohort, channels)
+    same_pad = all(reference.pad == trace.pad for reference in template.references)
+    features = Features.of(trace, with_pressure)
+    evidence = template.reference_stats(with_pressure).measure(features, same_pad)
+    # Likelihoods have a long lower tail, which would dominate a weighted sum.
+    squashed = {
+        "chain.raw": -math.asinh(hmm.raw / 10),
+        "chain.normalised": -math.asinh(hmm.normalised / 4),
+    }
+    values = hmm.by_name() | squashed | evidence.measures
+    return Measures(channels, hmm, values, evidence.differed_most)
 
 
 @dataclass(frozen=True)
@@ -54,7 +84,7 @@ class Verifier:
         policy: Policy = Policy.STANDARD,
         recent: Sequence[Fingerprint] = (),
     ) -> Verdict:
-        """Raises InputError where the signature allows no decision."""
+        """Score the signature. Raise InputError if it allows no decision."""
         trace = condition(signature)
         measures = take_measures(template, trace, self.cohort, self.engine)
         fit = self.calibration.fit_for(self.engine, self.cohort.version, measures.channels)
@@ -72,7 +102,7 @@ class Verifier:
             score=score,
             threshold=fit.thresholds[policy],
             replayed=is_copy(own, [*template.fingerprints, *recent]),
-            scores=measures.chain.by_name(),
+            scores=measures.hmm.by_name(),
             differed_most=measures.differed_most,
             fingerprint=own,
         )

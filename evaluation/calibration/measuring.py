@@ -1,29 +1,28 @@
-"""Every trial's measures, taken once with the daemon's code, so that fitting can be repeated."""
+"""Measures every trial once with the daemon's code, so that fitting can be repeated cheaply."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial, reduce
+from functools import cache, reduce
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from paraph.errors import InputError
-from paraph.evaluation.calibration.scenarios import FIELD, Change, Scenario
+from paraph.evaluation.calibration.scenarios import FIELD, Scenario, Transform
 from paraph.evaluation.manifest import Entry, Writer, by_writer, read_manifest
 from paraph.evaluation.parallel import map_in_parallel
 from paraph.evaluation.protocols import Kind
 from paraph.models.conditioning import Trace, condition
 from paraph.models.enrolment import enrol
-from paraph.models.hmm.cohort import Cohort
-from paraph.models.hmm.scores import score_trace
+from paraph.models.hmm.cohort import Cohort, score_trace
 from paraph.models.hmm.time_functions import Channel, channels_of
-from paraph.models.measures import take_measures
 from paraph.models.policy import Engine
 from paraph.models.signature import Floats, Signature
 from paraph.models.template import Template
+from paraph.models.verifier import take_measures
 
 Channels = frozenset[Channel]
 
@@ -39,7 +38,7 @@ class Batch:
     """One writer's trials of one kind in one scenario, in capture order."""
 
     corpus: str
-    writer: int  # the place in the corpus
+    writer: int  # the writer's index in the corpus
     scenario: str
     kind: Kind
     engine: Engine
@@ -49,9 +48,9 @@ class Batch:
 
 
 def read_corpora(manifests: Sequence[Path]) -> list[Corpus]:
-    """Each is named after its folder, or by its whole path where folders' names repeat.
+    """Read the corpora. Each is named after its folder, or its whole path if folder names repeat.
 
-    Every file is read once now: a calibration must not be fitted around a missing half.
+    Every file is read once now, so that a missing file stops the calibration instead of skewing it.
     """
     paths = list(dict.fromkeys(path.resolve() for path in manifests))
     names = [path.parent.name for path in paths]
@@ -69,8 +68,9 @@ def measure_corpora(
     corpora: Sequence[Corpus], scenarios: Sequence[Scenario], cohort: Cohort
 ) -> list[Batch]:
     writers = [(corpus, place) for corpus in corpora for place in range(len(corpus.writers))]
-    measure = partial(_measure_writer, scenarios, cohort)
-    measured = map_in_parallel(lambda pair: list(measure(*pair)), writers, "Measuring writers")
+    measured = map_in_parallel(
+        lambda pair: list(_measure_writer(scenarios, cohort, *pair)), writers, "Measuring writers"
+    )
     return [batch for batches in measured for batch in batches]
 
 
@@ -79,10 +79,10 @@ def _measure_writer(
 ) -> Iterator[Batch]:
     writer = corpus.writers[place]
     others = [*corpus.writers[place + 1 :], *corpus.writers[:place]]
-    strangers = [other.genuine[0] for other in others if other.genuine]
+    random_forgeries = [other.genuine[0] for other in others if other.genuine]
     read = cache(Entry.read)
 
-    def played(entry: Entry, changes: Iterable[Change]) -> Signature:
+    def transformed(entry: Entry, changes: Iterable[Transform]) -> Signature:
         return reduce(lambda signature, change: change(signature), changes, read(entry))
 
     for scenario in scenarios:
@@ -91,11 +91,11 @@ def _measure_writer(
             continue
         template = None
         with suppress(InputError):
-            template = enrol([played(entry, scenario.enrolled_on) for entry in references])
+            template = enrol([transformed(entry, scenario.enrolled_on) for entry in references])
         tried = {
             Kind.GENUINE: genuine,
             Kind.SKILLED: writer.forgeries,
-            Kind.RANDOM: strangers[: scenario.strangers],
+            Kind.RANDOM: random_forgeries[: scenario.random_forgeries],
         }
         for kind, entries in tried.items():
             rows = defaultdict[tuple[Engine, Channels | None], list[dict[str, float]]](list)
@@ -103,25 +103,33 @@ def _measure_writer(
             for entry in entries:
                 trace = None
                 with suppress(InputError):
-                    trace = condition(played(entry, changes))
+                    trace = condition(transformed(entry, changes))
                 if template is None or trace is None:
                     rows[Engine.FUSED, None].append({})
                     continue
                 measures = take_measures(template, trace, cohort, Engine.FUSED)
                 rows[Engine.FUSED, measures.channels].append(measures.values)
                 if scenario is FIELD and kind is not Kind.RANDOM:
-                    for channels, scores in _chain_on_each_subset(template, trace, cohort):
+                    for channels, scores in _hmm_scores_by_channels(template, trace, cohort):
                         rows[Engine.HMM, channels].append(scores)
             for (engine, shared), held in rows.items():
                 columns = {name: np.array([row[name] for row in held]) for name in held[0]}
-                where = (corpus.name, place, scenario.name, kind)
-                yield Batch(*where, engine, shared or frozenset(), len(held), columns)
+                yield Batch(
+                    corpus=corpus.name,
+                    writer=place,
+                    scenario=scenario.name,
+                    kind=kind,
+                    engine=engine,
+                    channels=shared or frozenset(),
+                    count=len(held),
+                    measures=columns,
+                )
 
 
-def _chain_on_each_subset(
+def _hmm_scores_by_channels(
     template: Template, trace: Trace, cohort: Cohort
 ) -> Iterator[tuple[Channels, dict[str, float]]]:
-    """A pad may lack any channel, and the chain's scale changes with each."""
+    """Score every subset of channels. A pad may lack any, and that changes the score's scale."""
     shared = sorted(template.channels & channels_of(trace))
     for size in range(len(shared) + 1):
         for channels in map(frozenset, combinations(shared, size)):

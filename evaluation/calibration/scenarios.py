@@ -1,4 +1,4 @@
-"""The enrolments and pads under which a calibration is fitted and then put to the test."""
+"""The enrolments and simulated pads under which a calibration is fitted and then tested."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,8 +11,9 @@ from paraph.simulator import pad_changes
 from paraph.simulator.pad_changes import at_rate, coarser, in_other_units
 
 Entries = Sequence[Entry]
-Split = Callable[[Entries], tuple[Entries, Entries]]  # genuine signatures: references, trials
-Change = Callable[[Signature], Signature]
+# A split divides the genuine signatures into references and trials.
+Split = Callable[[Entries], tuple[Entries, Entries]]
+Transform = Callable[[Signature], Signature]
 
 
 def _taking(start: int, count: int) -> Split:
@@ -25,7 +26,7 @@ def _taking(start: int, count: int) -> Split:
 
 
 def _later_visit(confirmed: int) -> Split:
-    """The last visit is tried, less its first two signatures, which may have been confirmed."""
+    """Test on the last visit. Its first two signatures are set aside, as they may be confirmed."""
 
     def split(genuine: Entries) -> tuple[Entries, Entries]:
         enrolled = genuine[:DEFAULT_REFERENCES]
@@ -44,10 +45,10 @@ _FIRST_FIVE = _taking(0, DEFAULT_REFERENCES)
 class Scenario:
     name: str
     split: Split = _FIRST_FIVE
-    enrolled_on: tuple[Change, ...] = ()
-    verified_on: tuple[Change, ...] = ()
-    forged_with: tuple[Change, ...] = ()
-    strangers: int | None = 0  # how many random forgeries a writer; None is one of every other
+    enrolled_on: tuple[Transform, ...] = ()
+    verified_on: tuple[Transform, ...] = ()
+    forged_with: tuple[Transform, ...] = ()
+    random_forgeries: int | None = 0  # per writer; None takes one from every other writer
 
 
 def _without_pressure(scenario: Scenario) -> Scenario:
@@ -65,14 +66,16 @@ def _sped_up(signature: Signature) -> Signature:
 _SLOW, _FAST = partial(at_rate, rate_hz=50), partial(at_rate, rate_hz=250)
 _COARSE = partial(coarser, counts_across=400)
 
-FIELD = Scenario("field", strangers=None)
-FIELD_WITHOUT_PRESSURE = _without_pressure(replace(FIELD, strangers=10))
+FIELD = Scenario("field", random_forgeries=None)
+FIELD_WITHOUT_PRESSURE = _without_pressure(replace(FIELD, random_forgeries=10))
 
-# Several enrolments a writer teach the fusion about enrolments, rather than about these writers.
+# With several enrolments per writer, the weights depend less on one choice of references.
 _OTHER_ENROLMENTS = (
-    Scenario("the last 5 enrol", _taking(-DEFAULT_REFERENCES, DEFAULT_REFERENCES), strangers=5),
-    Scenario("3 references", _taking(DEFAULT_REFERENCES, MIN_REFERENCES), strangers=5),
-    Scenario("10 references", _taking(0, MAX_REFERENCES), strangers=5),
+    Scenario(
+        "the last 5 enrol", _taking(-DEFAULT_REFERENCES, DEFAULT_REFERENCES), random_forgeries=5
+    ),
+    Scenario("3 references", _taking(DEFAULT_REFERENCES, MIN_REFERENCES), random_forgeries=5),
+    Scenario("10 references", _taking(0, MAX_REFERENCES), random_forgeries=5),
 )
 FOR_FITTING = (
     FIELD,
@@ -81,7 +84,7 @@ FOR_FITTING = (
     *map(_without_pressure, _OTHER_ENROLMENTS),
 )
 
-# Never fitted on.
+# These scenarios are only reported. No calibration is fitted on them.
 FOR_STUDY = (
     Scenario("no hover", verified_on=(pad_changes.without_hover,)),
     Scenario("another unit", verified_on=(partial(in_other_units, factor=1 / 25.4),)),

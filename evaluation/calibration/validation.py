@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paraph.evaluation.calibration.fitting import Judged, held_out, writer_fold
-from paraph.evaluation.calibration.fusion import EVIDENCE
+from paraph.evaluation.calibration.fitting import EVIDENCE, ScoredBatch, held_out, writer_fold
 from paraph.evaluation.calibration.measuring import Batch, Corpus
 from paraph.evaluation.calibration.scenarios import FIELD
 from paraph.evaluation.error_rates import Rate, one_threshold_eer, per_writer_eer, share
@@ -14,14 +13,14 @@ from paraph.evaluation.protocols import Kind
 from paraph.models.policy import Engine, Policy
 from paraph.models.signature import Bools, Floats
 
-TRIES = 3  # at one sale
+TRIES = 3  # the attempts that a customer has at one sale
 
 ByCorpus = dict[str, dict[str, Rate]]
 
 
 @dataclass(frozen=True)
-class Summary:
-    """Over the corpora, under the standard policy."""
+class ValidationSummary:
+    """Error rates across the corpora, under the standard policy."""
 
     mean_eer: float
     worst_false_accepts: float
@@ -32,18 +31,18 @@ class Summary:
 class Validation:
     writers_held_out: ByCorpus
     pads_held_out: ByCorpus  # empty where there is only one corpus
-    scenarios: dict[str, Summary]
-    without_evidence: dict[str, Summary]
+    scenarios: dict[str, ValidationSummary]
+    without_evidence: dict[str, ValidationSummary]
 
 
 class Trials:
-    """One corpus's judged trials in one scenario, as one array a writer."""
+    """The scored trials of one corpus in one scenario. Methods return one array per writer."""
 
-    def __init__(self, judged: Sequence[Judged], corpus: str, scenario: str) -> None:
-        self._judged = [
-            one for one in judged if (one.batch.corpus, one.batch.scenario) == (corpus, scenario)
+    def __init__(self, scored: Sequence[ScoredBatch], corpus: str, scenario: str) -> None:
+        self._scored = [
+            one for one in scored if (one.batch.corpus, one.batch.scenario) == (corpus, scenario)
         ]
-        self._writers = sorted({one.batch.writer for one in self._judged})
+        self._writers = sorted({one.batch.writer for one in self._scored})
 
     def has(self, kind: Kind) -> bool:
         """Whether some writer has both genuine trials and trials of this kind."""
@@ -57,7 +56,7 @@ class Trials:
         return one_threshold_eer(self.scores(Kind.GENUINE), self.scores(kind))
 
     def errors(self, kind: Kind, policy: Policy = Policy.STANDARD, tries: int = 1) -> Rate:
-        """With several tries, a sale is a run of successive signatures, and any one may pass."""
+        """Return the error rate. A sale has `tries` signatures in a row, and any may pass."""
         sales = [
             np.array([own[start : start + tries].any() for start in range(len(own) - tries + 1)])
             for own in self._each(kind, lambda one: one.accepted(policy))
@@ -65,9 +64,9 @@ class Trials:
         wrong = kind is not Kind.GENUINE
         return share([int((own == wrong).sum()) for own in sales], [len(own) for own in sales])
 
-    def _each(self, kind: Kind, pick: Callable[[Judged], Floats | Bools]) -> list[Floats]:
+    def _each(self, kind: Kind, pick: Callable[[ScoredBatch], Floats | Bools]) -> list[Floats]:
         parts: dict[int, list[Floats | Bools]] = {writer: [] for writer in self._writers}
-        for one in self._judged:
+        for one in self._scored:
             if one.batch.kind is kind:
                 parts[one.batch.writer].append(pick(one))
         return [np.concatenate([np.empty(0), *own]) for own in parts.values()]
@@ -76,14 +75,14 @@ class Trials:
 def validate(
     corpora: Sequence[Corpus], batches: Sequence[Batch], study: bool
 ) -> tuple[Validation, dict[str, Trials]]:
-    """The fused engine's figures, and the held-out field trials behind them."""
+    """Return the fused engine's error rates, and the held-out field trials behind them."""
     batches = [batch for batch in batches if batch.engine is Engine.FUSED]
-    judged = held_out(batches, writer_fold)
-    field = _trials(corpora, judged, FIELD.name)
+    scored = held_out(batches, writer_fold)
+    field = _trials(corpora, scored, FIELD.name)
     pads = _pads(corpora)
     by_pad = held_out(batches, lambda batch: pads[batch.corpus]) if len(corpora) > 1 else []
     scenarios = {
-        name: _trials(corpora, judged, name)
+        name: _trials(corpora, scored, name)
         for name in dict.fromkeys(batch.scenario for batch in batches if study)
     }
     reduced = {
@@ -101,7 +100,7 @@ def validate(
 
 
 def _pads(corpora: Sequence[Corpus]) -> dict[str, str]:
-    """Corpora of one file format count as one pad, unless that leaves no other to fit on."""
+    """Name each corpus's pad by its file format. If all share one format, each is its own pad."""
     pads = {}
     for corpus in corpora:
         first = next(e for writer in corpus.writers for e in writer.genuine + writer.forgeries)
@@ -110,9 +109,9 @@ def _pads(corpora: Sequence[Corpus]) -> dict[str, str]:
 
 
 def _trials(
-    corpora: Sequence[Corpus], judged: Sequence[Judged], scenario: str
+    corpora: Sequence[Corpus], scored: Sequence[ScoredBatch], scenario: str
 ) -> dict[str, Trials]:
-    every = {corpus.name: Trials(judged, corpus.name, scenario) for corpus in corpora}
+    every = {corpus.name: Trials(scored, corpus.name, scenario) for corpus in corpora}
     return {name: trials for name, trials in every.items() if trials.has(Kind.SKILLED)}
 
 
@@ -137,8 +136,8 @@ def _further_rates(trials: Trials) -> dict[str, Rate]:
     return rates
 
 
-def _summary(by_corpus: dict[str, Trials]) -> Summary:
+def _summary(by_corpus: dict[str, Trials]) -> ValidationSummary:
     eer, accepts, rejects = np.transpose(
         [[rate.value for rate in _rates(trials).values()] for trials in by_corpus.values()]
     )
-    return Summary(float(eer.mean()), float(accepts.max()), float(rejects.mean()))
+    return ValidationSummary(float(eer.mean()), float(accepts.max()), float(rejects.mean()))

@@ -57,6 +57,6 @@ def plot_det(curves: Sequence[Curve], title: str, path: Path) -> None:
 
 
 def _deviates(rates: ArrayLike) -> Floats:
-    """A rate of 0 lies infinitely far off, so it is drawn on the lowest tick."""
+    """Convert rates to normal deviates. A rate of 0 is infinite, so it goes on the lowest tick."""
     deviates: Floats = ndtri(np.clip(rates, TICKS_PERCENT[0] / 100, 0.999))
     return deviates

@@ -1,4 +1,4 @@
-"""An evaluation for people and programs: tables, JSON, the scores as CSV, a folder with a plot."""
+"""Presents an evaluation as tables, JSON, a CSV of scores, or a folder with a plot."""
 
 import csv
 import io
@@ -15,10 +15,10 @@ from rich.text import Text
 
 from paraph.evaluation.error_rates import Rate
 from paraph.evaluation.experiment import Conditions, Evaluation
-from paraph.evaluation.figures import Figures, Outcomes, score_of, scores_by_writer
+from paraph.evaluation.figures import Figures, score_of, scores_by_writer
 from paraph.evaluation.protocols import Kind
 from paraph.evaluation.reports.tables import figures_table, percent
-from paraph.evaluation.scoring import Normalisation, Scored
+from paraph.evaluation.trials import Normalisation, Scored, WriterResults
 
 # Ortega-Garcia et al. 2003, Table 1: EER in per cent with one threshold, and per writer.
 PAPER_TABLE_1 = {
@@ -52,16 +52,16 @@ def as_json(evaluation: Evaluation) -> str:
     return msgspec.json.encode(asdict(evaluation.conditions) | asdict(evaluation.figures)).decode()
 
 
-def scores_csv(outcomes: Outcomes) -> bytes:
-    """One row a trial. `writer` is the claimed one, and `path` is as in the manifest."""
+def scores_csv(results: WriterResults) -> bytes:
+    """Write one row per trial. `writer` is the claimed writer, and `path` is as in the manifest."""
     text = io.StringIO()
     rows = csv.writer(text, lineterminator="\n")
     rows.writerow(["writer", "path", "kind", "score", "accepted"])
-    for outcome in outcomes:
-        writer = _not_a_formula(outcome.plan.writer, "'")
-        for trial, value in zip(outcome.plan.trials, outcome.values, strict=True):
+    for result in results:
+        writer = _not_a_formula(result.plan.writer, "'")
+        for trial, value in zip(result.plan.trials, result.values, strict=True):
             accepted = value.accepted if isinstance(value, Scored) else False
-            path = _not_a_formula(trial.entry.listed_path, "./")  # which is still that file's path
+            path = _not_a_formula(trial.entry.listed_path, "./")  # still names the same file
             decision = "" if accepted is None else str(accepted).lower()
             rows.writerow([writer, path, trial.kind, score_of(value), decision])
     return text.getvalue().encode()
@@ -77,7 +77,7 @@ def write_report(folder: Path, evaluation: Evaluation) -> None:
 
 
 def _not_a_formula(cell: str, prefix: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula."""
+    """Prefix a cell that starts like a formula, because a spreadsheet would run it."""
     return prefix + cell if FORMULA_START.match(cell) and not PLAIN_NUMBER.fullmatch(cell) else cell
 
 
@@ -111,11 +111,8 @@ def _table_1(figures: Figures) -> Table:
     table = figures_table("EER, per cent", "One threshold", "Paper", "Per writer", "Paper")
     for column, ours in figures.table_1.items():
         label, one_threshold, per_writer = PAPER_TABLE_1[column]
-        table.add_row(
-            label,
-            *(percent(ours.one_threshold), f"{one_threshold:.2f}"),
-            *(percent(ours.per_writer), f"{per_writer:.2f}"),
-        )
+        pooled, own = percent(ours.one_threshold), percent(ours.per_writer)
+        table.add_row(label, pooled, f"{one_threshold:.2f}", own, f"{per_writer:.2f}")
     return table
 
 
@@ -141,7 +138,7 @@ def _plot(path: Path, evaluation: Evaluation) -> None:
 
     def curve(label: str, kind: Kind, column: Normalisation | None = None) -> Curve:
         genuine, impostor = (
-            np.concatenate(scores_by_writer(evaluation.outcomes, each, column))
+            np.concatenate(scores_by_writer(evaluation.results, each, column))
             for each in (Kind.GENUINE, kind)
         )
         if column or not figures.false_rejects:

@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
-from paraph.evaluation.stability_files import ExtractedFile
+from paraph.evaluation.stability import ExtractedFile
 from paraph.models.conditioning import condition
 from paraph.models.hmm.time_functions import channels_of, function_mask, paper_functions
 from paraph.models.signature import MAX_DURATION_S, Floats, Indices
@@ -19,7 +19,7 @@ from paraph.models.strokes.extraction import Extraction
 from paraph.models.strokes.fit import rebuild_velocity
 from paraph.models.strokes.stability import Stability
 
-# Readable without colour vision, and cut short of the yellow that white paper would swallow.
+# Readable without colour vision. The yellow end is cut off, as it is faint on white paper.
 STABILITY_COLOURS = ListedColormap(colormaps["plasma"](np.linspace(0.85, 0.0, 256)))
 UNCOMPARED_COLOUR = (0.3, 0.4, 0.5, 1.0)
 FUNCTION_NAMES = ("x", "y", "pressure", "azimuth", "altitude", "tangent", "speed", "log radius")
@@ -29,10 +29,10 @@ WIDTH_IN, ROW_IN = 15.0, 3.0
 def draw_signatures(
     files: Sequence[ExtractedFile], stabilities: Sequence[Stability | None], picture_format: str
 ) -> bytes:
-    """One row a signature."""
+    """Draw one row per signature, and return the picture file's bytes."""
     height_in = ROW_IN * len(files) + 0.7
     figure = Figure(figsize=(WIDTH_IN, height_in))
-    # Margins in inches: a layout engine would take longer than everything else.
+    # The margins are fixed, because a layout engine would take longer than the drawing.
     rows = figure.subplots(
         len(files),
         3,
@@ -109,7 +109,7 @@ def _draw_speed(axes: Axes, extraction: Extraction, colours: Floats) -> None:
 
 
 def _draw_functions(axes: Axes, file: ExtractedFile) -> None:
-    """The HMM's eight functions, but with lifts at full length to share the speed's clock."""
+    """Draw the HMM's eight functions. Lifts keep their full length to match the speed plot."""
     trace = condition(file.signature, max_lift_s=MAX_DURATION_S)
     present = np.flatnonzero(function_mask(channels_of(trace))[: len(FUNCTION_NAMES)])
     functions = paper_functions(trace)[:, present]
@@ -122,7 +122,7 @@ def _draw_functions(axes: Axes, file: ExtractedFile) -> None:
 
 
 def _bumps(extraction: Extraction) -> tuple[Floats, Floats]:
-    """Times and speeds along each stroke, (strokes, points)."""
+    """Return the times and speeds along each stroke, each of shape (strokes, points)."""
     strokes = extraction.strokes
     t_s = np.column_stack([strokes.time_at(deviate) for deviate in np.linspace(-3.8, 3.2, 50)])
     return t_s, np.abs(strokes.motion(t_s).velocity_mm_s)

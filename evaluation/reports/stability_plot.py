@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from paraph.evaluation.stability_study import Comparison, WriterStudy
+from paraph.evaluation.stability import Comparison, WriterStudy
 from paraph.models.signature import Floats
 from paraph.models.strokes.stability import Stability
 

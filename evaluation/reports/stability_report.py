@@ -1,4 +1,4 @@
-"""A stability study for people and programs: tables, JSON, and a folder with plots."""
+"""Presents a stability study as tables, JSON, or a folder with plots."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,12 @@ from rich.text import Text
 
 from paraph.evaluation.error_rates import Rate, with_interval
 from paraph.evaluation.reports.tables import figures_table
-from paraph.evaluation.stability_study import AS_QUICK, Comparison, Specimen, WriterStudy
+from paraph.evaluation.stability import (
+    QUICK_DURATION_RATIO,
+    Comparison,
+    StrokeSummary,
+    WriterStudy,
+)
 
 REFUSALS_SHOWN = 5
 LABELS = {
@@ -21,8 +26,8 @@ LABELS = {
     Comparison.REVERSE: "Genuine, against the forgeries",
     Comparison.SLOWED_GENUINE: "Genuine, slowed to the forgers' pace",
     Comparison.HURRIED_FORGERY: "Forgeries, hurried to the writer's pace",
-    Comparison.QUICK_FORGERY: f"Forgeries at most {AS_QUICK} times as slow",
-    Comparison.STRANGER: "Other writers' own signatures",
+    Comparison.QUICK_FORGERY: f"Forgeries at most {QUICK_DURATION_RATIO} times as slow",
+    Comparison.OTHER_WRITER: "Other writers' own signatures",
 }
 
 
@@ -45,8 +50,8 @@ class MeanStability:
 
 
 @dataclass(frozen=True)
-class Summary:
-    """Groups and comparisons that have no signatures are left out."""
+class StabilitySummary:
+    """The results of a study. Groups and comparisons that have no signatures are left out."""
 
     manifest: str
     writers: int
@@ -55,13 +60,13 @@ class Summary:
     refused: list[str]
 
 
-def summarise(manifest: Path, studies: Sequence[WriterStudy]) -> Summary:
+def summarise(manifest: Path, studies: Sequence[WriterStudy]) -> StabilitySummary:
     groups = {
-        "genuine": [specimen for study in studies for specimen in study.genuine],
-        "forgery": [specimen for study in studies for specimen in study.forgeries],
+        "genuine": [summary for study in studies for summary in study.genuine],
+        "forgery": [summary for study in studies for summary in study.forgeries],
     }
     compared = [each for each in Comparison if any(study.stability[each] for study in studies)]
-    return Summary(
+    return StabilitySummary(
         manifest=str(manifest),
         writers=len(studies),
         fit={label: _summarise_fit(group) for label, group in groups.items() if group},
@@ -70,11 +75,11 @@ def summarise(manifest: Path, studies: Sequence[WriterStudy]) -> Summary:
     )
 
 
-def as_json(summary: Summary) -> str:
+def as_json(summary: StabilitySummary) -> str:
     return msgspec.json.encode(summary).decode()
 
 
-def as_tables(summary: Summary) -> Group:
+def as_tables(summary: StabilitySummary) -> Group:
     parts: list[RenderableType] = [
         Text(
             f"{summary.manifest}: {summary.writers} writers, {len(summary.refused)} files refused"
@@ -88,7 +93,7 @@ def as_tables(summary: Summary) -> Group:
     return Group(*parts)
 
 
-def write_report(folder: Path, summary: Summary, studies: Sequence[WriterStudy]) -> None:
+def write_report(folder: Path, summary: StabilitySummary, studies: Sequence[WriterStudy]) -> None:
     from paraph.evaluation.reports.stability_plot import plot_global, plot_local, plot_one_signature
 
     (folder / "stability.json").write_text(as_json(summary) + "\n", "utf-8")
@@ -98,16 +103,16 @@ def write_report(folder: Path, summary: Summary, studies: Sequence[WriterStudy])
         plot_one_signature(compared[0], folder / "first-signature.png")
 
 
-def _summarise_fit(specimens: Sequence[Specimen]) -> FitSummary:
-    snr_db = [specimen.snr_db for specimen in specimens]
-    strokes_per_s = [len(specimen.peaks) / specimen.duration_s for specimen in specimens]
+def _summarise_fit(summaries: Sequence[StrokeSummary]) -> FitSummary:
+    snr_db = [summary.snr_db for summary in summaries]
+    strokes_per_s = [len(summary.peaks) / summary.duration_s for summary in summaries]
     return FitSummary(
-        signatures=len(specimens),
+        signatures=len(summaries),
         median_snr_db=float(np.median(snr_db)),
         fifth_percentile_snr_db=float(np.percentile(snr_db, 5)),
         median_strokes_per_s=float(np.median(strokes_per_s)),
         most_strokes_per_s=max(strokes_per_s),
-        median_duration_s=float(np.median([specimen.duration_s for specimen in specimens])),
+        median_duration_s=float(np.median([summary.duration_s for summary in summaries])),
     )
 
 
@@ -118,7 +123,7 @@ def _mean_stability(studies: Sequence[WriterStudy], comparison: Comparison) -> M
     return MeanStability(int(counts.sum()), mean)
 
 
-def _fit_table(summary: Summary) -> Table:
+def _fit_table(summary: StabilitySummary) -> Table:
     table = figures_table("Medians", "Files", "SNR, dB (5 % below)", "Strokes/s (most)", "Seconds")
     for label, fit in summary.fit.items():
         table.add_row(
@@ -131,7 +136,7 @@ def _fit_table(summary: Summary) -> Table:
     return table
 
 
-def _stability_table(summary: Summary) -> Table:
+def _stability_table(summary: StabilitySummary) -> Table:
     table = figures_table("Global stability", "Files", "Mean (95 %)", "Gap")
     genuine = summary.stability[Comparison.GENUINE].mean.value
     for comparison, row in summary.stability.items():

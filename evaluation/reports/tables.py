@@ -1,4 +1,4 @@
-"""The look of every table of figures in a terminal."""
+"""The shared layout of the tables that commands print."""
 
 from rich import box
 from rich.table import Table

@@ -1,4 +1,4 @@
-"""A calibration's validation for people: tables, and a DET plot."""
+"""Presents a calibration's validation as tables and a DET plot."""
 
 from collections.abc import Iterator
 from dataclasses import astuple
@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from paraph.evaluation.calibration.fitting import FOLDS
-from paraph.evaluation.calibration.validation import ByCorpus, Summary, Trials, Validation
+from paraph.evaluation.calibration.validation import ByCorpus, Trials, Validation, ValidationSummary
 from paraph.evaluation.protocols import Kind
 from paraph.evaluation.reports.tables import figures_table, percent
 
@@ -52,7 +52,7 @@ def _by_corpus(corner: str, corpora: ByCorpus) -> Table:
     return table
 
 
-def _summaries(corner: str, summaries: dict[str, Summary]) -> Table:
+def _summaries(corner: str, summaries: dict[str, ValidationSummary]) -> Table:
     table = figures_table(corner, "Mean EER", "Worst false accepts", "Mean false rejects")
     for name, summary in summaries.items():
         table.add_row(name, *(f"{100 * value:.2f}" for value in astuple(summary)))

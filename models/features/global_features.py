@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from paraph.models.features.motion import CRAWL, Motion
+from paraph.models.features.motion import SPEED_FLOOR, PenMotion
 from paraph.models.hmm.time_functions import regression_slope
 from paraph.models.signature import Numbers, runs_of
 
 
-def habits(motion: Motion) -> dict[str, float]:
-    """On scales where a difference of 0.1 is about a tenth: logs of ratios, or radians."""
+def global_features(motion: PenMotion) -> dict[str, float]:
+    """Return logs of ratios, or radians, so that a difference of 0.1 is about ten per cent."""
     down, speed = motion.down, motion.speed
     velocity, acceleration, jerk = motion.velocity, motion.acceleration, motion.jerk
     strokes = runs_of(down)
@@ -20,8 +20,8 @@ def habits(motion: Motion) -> dict[str, float]:
         "strokes": np.log(len(strokes) + 1),
         "air_share": np.log(air / len(down) + 0.05),
         "lift_time": np.log((air + 10) / len(strokes)),
-        "length": np.log(motion.pace * down.sum()),
-        "pace": np.log(motion.pace),
+        "length": np.log(motion.mean_speed * down.sum()),
+        "pace": np.log(motion.mean_speed),
         "aspect": _log_ratio(motion.position.real, motion.position.imag),
         "velocity_aspect": _log_ratio(velocity.real, velocity.imag),
         "tempo": _log_ratio(acceleration[down], velocity[down]),
@@ -31,8 +31,8 @@ def habits(motion: Motion) -> dict[str, float]:
         "x_briskness": _log_ratio(jerk.real, acceleration.real),
         "y_briskness": _log_ratio(jerk.imag, acceleration.imag),
         "dwell_share": np.log(np.mean(speed[down] < 0.3) + 0.05),
-        "landing_speed": np.log(speed[landings] + CRAWL).mean(),
-        "closing_speed": np.log(speed[-6:] + CRAWL).mean(),
+        "landing_speed": np.log(speed[landings] + SPEED_FLOOR).mean(),
+        "closing_speed": np.log(speed[-6:] + SPEED_FLOOR).mean(),
         "lean": np.angle(-(motion.heading**2 * motion.heading.imag**2 * speed)[down].sum()),
         "handedness": 3 * push.imag.sum() / (np.abs(push).sum() + 1e-9),
     }
@@ -44,5 +44,5 @@ def habits(motion: Motion) -> dict[str, float]:
 
 
 def _log_ratio(above: Numbers, below: Numbers) -> float:
-    """Of mean magnitudes."""
+    """Return the log of the ratio between two mean magnitudes."""
     return float(np.log((np.abs(above).sum() + 1e-6) / (np.abs(below).sum() + 1e-6)))

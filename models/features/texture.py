@@ -1,21 +1,21 @@
-"""The hand's texture: how place, direction, speed and pressure go together, whatever the order.
+"""Texture features: histograms of position, direction, speed and pressure that ignore order.
 
-A forger can follow the outline of a signature and still bring their own way of moving to it.
+A forger can follow the outline of a signature, but still moves the pen in their own way.
 """
 
 import numpy as np
 
-from paraph.models.features.motion import CRAWL, Motion
+from paraph.models.features.motion import SPEED_FLOOR, PenMotion
 from paraph.models.hmm.time_functions import regression_slope
 from paraph.models.signature import Floats
 
 
-def textures(motion: Motion) -> dict[str, Floats]:
-    """Smooth histograms. Each is of unit length, so distances between them are Hellinger's."""
+def textures(motion: PenMotion) -> dict[str, Floats]:
+    """Return square roots of smooth histograms, so Euclidean distance is Hellinger distance."""
     contact = motion.down.astype(np.float64)
     ink = contact * motion.speed
-    log_speed = np.log(motion.speed + CRAWL)
-    direction = _compass(np.angle(motion.velocity), 12)
+    log_speed = np.log(motion.speed + SPEED_FLOOR)
+    direction = _angle_bins(np.angle(motion.velocity), 12)
     speed = _bins(log_speed, -2, 1.2, 6)
     x, y = motion.position.real, motion.position.imag
     across, up = (
@@ -26,7 +26,7 @@ def textures(motion: Motion) -> dict[str, Floats]:
     counts = {
         "picture": _bins(x, -1.8, 1.8, 14) * ink @ _bins(y, -1.4, 1.4, 11).T,
         "layout": direction * ink @ region.T,
-        "slant": _compass(np.angle(motion.velocity), 48) @ ink,
+        "slant": _angle_bins(np.angle(motion.velocity), 48) @ ink,
         "speed_change": speed
         * contact
         @ _bins(np.arcsinh(10 * regression_slope(log_speed)), -2, 2, 7).T,
@@ -40,12 +40,12 @@ def textures(motion: Motion) -> dict[str, Floats]:
 
 
 def _bins(values: Floats, low: float, high: float, count: int) -> Floats:
-    """(bins, samples): each sample shared among the bins near it, so that no edge matters."""
+    """Return (bins, samples). Each sample is shared among nearby bins, so edges do not matter."""
     place = np.clip((values - low) / (high - low) * (count - 1), -1, count).astype(np.float32)
     return _shares(-0.8 * (place - np.arange(count, dtype=np.float32)[:, None]) ** 2)
 
 
-def _compass(angles_rad: Floats, count: int) -> Floats:
+def _angle_bins(angles_rad: Floats, count: int) -> Floats:
     centres_rad = np.arange(count, dtype=np.float32)[:, None] * (2 * np.pi / count)
     return _shares(count / 2 * (np.cos(angles_rad.astype(np.float32) - centres_rad) - 1))
 

@@ -1,4 +1,4 @@
-"""The background population that a claimed model is compared with (Ortega-Garcia 2003, 4.2)."""
+"""Scores a claimed model against a background cohort (Ortega-Garcia et al. 2003, section 4.2)."""
 
 import hashlib
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ from importlib.resources import files
 import numpy as np
 
 from paraph.errors import InputError
+from paraph.models.conditioning import Trace
 from paraph.models.hmm.model import Hmm, HmmBank
-from paraph.models.hmm.time_functions import Channel, function_mask
+from paraph.models.hmm.time_functions import Channel, function_mask, paper_functions
 from paraph.models.packing import pack, unpack
 
 FORMAT = 1
@@ -52,3 +53,30 @@ def decode_cohort(data: bytes) -> Cohort:
 def default_cohort() -> Cohort:
     """Synthetic signers: the output of `paraph cohort`."""
     return decode_cohort((files("paraph.models") / "data" / "default.cohort").read_bytes())
+
+
+@dataclass(frozen=True)
+class HmmScores:
+    """The Viterbi log likelihoods per sample of the claimed model and the best cohort model."""
+
+    raw: float
+    cohort_best: float
+
+    @property
+    def normalised(self) -> float:
+        """The cohort-normalised score (equation 7)."""
+        return self.raw - self.cohort_best
+
+    def by_name(self) -> dict[str, float]:
+        return {
+            "hmm_raw": self.raw,
+            "hmm_cohort_best": self.cohort_best,
+            "hmm_normalised": self.normalised,
+        }
+
+
+def score_trace(
+    claimed: Hmm, trace: Trace, cohort: Cohort, channels: frozenset[Channel]
+) -> HmmScores:
+    scores = cohort.bank(channels).with_first(claimed).scores(paper_functions(trace))
+    return HmmScores(float(scores[0]), float(scores[1:].max()))

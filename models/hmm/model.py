@@ -13,7 +13,7 @@ BLOCK_SAMPLES = 512  # keeps the densities of a long signature in the processor'
 
 @dataclass(frozen=True, eq=False)
 class Hmm:
-    """Starts in its first state and never skips one. Covariances are diagonal."""
+    """An HMM that starts in its first state and never skips one. Covariances are diagonal."""
 
     stay: Floats  # (states,) the chance of staying; 1 for the last state
     weights: Floats  # (states, mixtures)
@@ -36,12 +36,12 @@ class Hmm:
 
 
 def quadratic_terms(functions: Floats) -> Floats:
-    """Rows [o², o, 1]: every diagonal Gaussian's log density is linear in them."""
+    """Return rows [o², o, 1]. The log density of a diagonal Gaussian is linear in these."""
     return np.hstack([functions**2, functions, np.ones_like(functions[:, :1])])
 
 
 def density_coefficients(weights: Floats, means: Floats, variances: Floats) -> Floats:
-    """What multiplies `quadratic_terms` to give log(weight × density), on a new last axis."""
+    """Return the factors of `quadratic_terms` that give log(weight × density), on the last axis."""
     precisions = 1 / variances
     spread = (np.log(2 * np.pi * variances) + means**2 * precisions).sum(axis=-1)
     constant = np.log(weights) - spread / 2
@@ -52,7 +52,7 @@ def density_coefficients(weights: Floats, means: Floats, variances: Floats) -> F
 class HmmBank:
     """Models laid out so that a single matrix product scores them all."""
 
-    used: Bools  # (functions,) the others are dropped from every Gaussian
+    used: Bools  # (functions,) the time functions to score; the rest are ignored
     coefficients: Floats  # (mixtures, states, models, terms)
     stay: Floats  # (states, models)
 
@@ -79,9 +79,9 @@ class HmmBank:
         )
 
     def scores(self, functions: Floats) -> Floats:
-        """Each model's Viterbi log likelihood a sample. As in hmmlearn, any state may be last.
+        """Return each model's Viterbi log likelihood per sample. Any state may be the last.
 
-        No loop over time: a path that enters a state at e and stays until t gains entry[e] +
+        Time needs no loop. A path that enters a state at e and stays until t gains entry[e] +
         run[t] - run[e], where run is a running sum, so a running maximum finds the best e.
         """
         terms = quadratic_terms(functions[:, self.used].astype(np.float32))
@@ -100,7 +100,7 @@ class HmmBank:
         return np.asarray(final / len(terms))
 
     def _emissions(self, terms: Floats) -> Floats:
-        """(states, models, samples): the log density of each state's mixture."""
+        """Return the log density of each state's mixture, of shape (states, models, samples)."""
         flat = self.coefficients.reshape(-1, terms.shape[1]) @ terms.T
         parts = flat.reshape(*self.coefficients.shape[:3], len(terms))
         peak = parts.max(axis=0)

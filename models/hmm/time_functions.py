@@ -12,7 +12,7 @@ Series = TypeVar("Series", Floats, Complexes)
 
 
 class Channel(StrEnum):
-    """What a pad may or may not measure beside the position."""
+    """A quantity beside the position that only some pads measure."""
 
     PRESSURE = "pressure"
     AZIMUTH = "azimuth"
@@ -24,21 +24,21 @@ _SOURCES = (None, None, Channel.PRESSURE, Channel.AZIMUTH, Channel.ALTITUDE, Non
 
 
 def regression_slope(values: Series) -> Series:
-    """The five-point slope a sample, along the first axis (eq. 2). The ends are held still."""
+    """Return the five-point slope per sample along the first axis (eq. 2), padding the ends."""
     held = np.concatenate([values[:1], values[:1], values, values[-1:], values[-1:]])
     slope: Series = (held[3:-1] - held[1:-3] + 2 * (held[4:] - held[:-4])) / 10
     return slope
 
 
 def local_detail(path: Complexes, window: Floats) -> Complexes:
-    """A path less its moving average under a window of odd length. The ends are held still."""
+    """Subtract from a path its moving average under a window of odd length, padding the ends."""
     reach = len(window) // 2
     held = path.take(np.arange(-reach, len(path) + reach), mode="clip")
     return path - np.convolve(held, window / window.sum(), "valid")
 
 
 def standardise(functions: Floats) -> Floats:
-    """Zero mean and unit deviation down each column (eq. 4 and 5); a constant one becomes 0."""
+    """Give each column zero mean and unit deviation (eq. 4 and 5). A constant column becomes 0."""
     centred = functions - functions.mean(axis=0)
     deviation = np.sqrt((centred**2).sum(axis=0) / (len(functions) - 1))
     varies = deviation > 1e-9 * np.abs(functions).max(axis=0)  # more than rounding noise
@@ -56,7 +56,7 @@ def function_mask(channels: frozenset[Channel]) -> Bools:
 
 
 def paper_functions(trace: Trace) -> Floats:
-    """(samples, 24), standardised. The columns of a missing channel are 0."""
+    """Return the standardised functions as (samples, 24). A missing channel's columns are 0."""
     x_mm, y_mm = trace.position_mm.real, trace.position_mm.imag
     velocity = regression_slope(trace.position_mm)
     speed = np.abs(velocity)

@@ -1,7 +1,7 @@
 """Baum-Welch training on hmmlearn's EM loop. Importing this costs about 100 MB.
 
-Stock `GMMHMM` starts from k-means without regard to time, updates variances around stale means
-and can end in NaN, so the emissions are ours. Nothing here is random.
+hmmlearn's `GMMHMM` starts from k-means, which ignores time. It also updates variances around
+stale means and can end in NaN. So this module has its own emission model, which is deterministic.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from paraph.models.signature import Floats
 
 ITERATIONS = 10
 VARIANCE_FLOOR = 0.002  # added to every variance; the functions themselves have variance 1
-PRIOR_SAMPLES = 0.1  # of N(0, 1) in every Gaussian, so that an empty one stays defined
+PRIOR_SAMPLES = 0.1  # every Gaussian gets this much of N(0, 1), so an empty one stays defined
 
 
 def train_hmm(sequences: Sequence[Floats]) -> Hmm:
@@ -27,7 +27,7 @@ def train_hmm(sequences: Sequence[Floats]) -> Hmm:
 
 
 def _sliced_moments(terms: Sequence[Floats]) -> Floats:
-    """The start: each Gaussian takes an equal slice of every sequence, in order of time."""
+    """Return initial moments: each Gaussian takes an equal time slice of every sequence."""
     slices = STATES * MIXTURES
     moments = np.zeros((slices, terms[0].shape[1]))
     for rows in terms:
@@ -45,15 +45,15 @@ def _gaussians(moments: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _softmax(logs: Floats) -> tuple[Floats, Floats]:
-    """Along the second axis: each entry's share, and the log of the sum."""
+    """Return each entry's share and the log of the sum, both along the second axis."""
     peak = logs.max(axis=1, keepdims=True)
     parts = np.exp(np.maximum(logs - peak, -60))  # denormal results are slow, and add nothing
     total = parts.sum(axis=1, keepdims=True)
     return parts / total, (peak + np.log(total))[:, 0]
 
 
-class _Silent(ConvergenceMonitor):  # type: ignore[misc]
-    """Runs every iteration: with a variance floor the likelihood may dip, which is no fault."""
+class _FixedIterations(ConvergenceMonitor):  # type: ignore[misc]
+    """Never stops early or warns, because the variance floor can make the likelihood dip."""
 
     converged = False
 
@@ -62,12 +62,12 @@ class _Silent(ConvergenceMonitor):  # type: ignore[misc]
 
 
 class _Trainer(BaseHMM):  # type: ignore[misc]
-    """Its observations are rows of `quadratic_terms`."""
+    """An hmmlearn model whose observations are rows of `quadratic_terms`."""
 
     def __init__(self, moments: Floats, mean_length: float) -> None:
         # The prior keeps every transition possible, also out of a state that no sample visits.
         super().__init__(STATES, transmat_prior=1.1, n_iter=ITERATIONS, params="t", init_params="")
-        self.monitor_ = _Silent(self.tol, self.n_iter, verbose=False)
+        self.monitor_ = _FixedIterations(self.tol, self.n_iter, verbose=False)
         self.moments = moments
         stay = np.append(np.full(STATES - 1, 1 - STATES / (mean_length + STATES)), 1.0)
         self.startprob_ = np.eye(STATES)[0]
@@ -87,7 +87,7 @@ class _Trainer(BaseHMM):  # type: ignore[misc]
         return np.ascontiguousarray(log_densities.T)
 
     def _compute_posteriors_log(self, forward: Floats, backward: Floats) -> Floats:
-        return _softmax(forward + backward)[0]  # the stock one spends its time in scipy's checks
+        return _softmax(forward + backward)[0]  # hmmlearn's own version is slowed by scipy's checks
 
     def _accumulate_sufficient_statistics(
         self, stats: dict[str, Any], terms: Floats, lattice: Floats, posteriors: Floats, *rest: Any

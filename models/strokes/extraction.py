@@ -28,8 +28,8 @@ RATE_HZ = 200.0
 CUTOFF_HZ = 10.0
 ENOUGH_SNR_DB = 29.0  # strokes added past this follow noise, and differ between attempts
 MAX_STROKES_PER_S = 14.0
-# Each round: the lowest bump that it takes, as a share of the highest, and its fitting steps.
-_ROUNDS = ((0.05, 14), *[(0.7, 8)] * 5, *[(0.4, 8)] * 4)
+# For each round: the lowest bump to take, as a share of the highest, and the fitting steps.
+_ROUNDS = [(0.05, 14)] + [(0.7, 8)] * 5 + [(0.4, 8)] * 4
 _FAINTEST_PEAK = 0.01  # of the root mean square speed; a fainter stroke has collapsed
 _STILL_MM_S = 1e-12
 
@@ -47,16 +47,16 @@ class Extraction:
 
     @property
     def peaks(self) -> Floats:
-        """(strokes, 2): the time and the speed of each peak, which is all that stability needs."""
+        """The time and speed of each stroke's peak, of shape (strokes, 2)."""
         return np.column_stack([self.strokes.peak_s, self.strokes.peak_mm_s])
 
 
 def extract_strokes(signature: Signature) -> Extraction:
-    """At least one stroke. Raises InputError where there is too little ink, or over 40 s of it."""
+    """Find at least one stroke. Raise InputError for too little ink, or over 40 s of it."""
     trace = condition(signature, RATE_HZ, CUTOFF_HZ, max_lift_s=MAX_DURATION_S)
     # The pen is seldom still when it lands or leaves, so the slope's window runs on past the ends.
-    carried_on_mm = np.pad(trace.position_mm, 2, "reflect", reflect_type="odd")
-    slope = regression_slope(np.column_stack([carried_on_mm.real, carried_on_mm.imag]))[2:-2]
+    extended_mm = np.pad(trace.position_mm, 2, "reflect", reflect_type="odd")
+    slope = regression_slope(np.column_stack([extended_mm.real, extended_mm.imag]))[2:-2]
     velocity: Complexes = slope @ np.array([RATE_HZ, 1j * RATE_HZ])
     t_s = np.arange(len(velocity)) / RATE_HZ
     fitted_s, fitted = t_s[::2], velocity[::2]  # half the rate is ample for 10 Hz
@@ -75,7 +75,7 @@ def _snr_db(velocity: Complexes, residual: Complexes) -> float:
 
 
 def _decompose(t_s: Floats, velocity: Complexes) -> Floats:
-    """The unknowns of the strokes of a velocity whose root mean square is 1."""
+    """Fit strokes to a velocity whose root mean square is 1, and return their parameters."""
     most = max(int(MAX_STROKES_PER_S * t_s[-1]), 1)
     unknowns: Floats = np.empty((0, 6))
     residual = velocity
@@ -90,9 +90,9 @@ def _decompose(t_s: Floats, velocity: Complexes) -> Floats:
 
 
 def _estimate_strokes(t_s: Floats, velocity: Complexes, lowest: float) -> Floats:
-    """Unknowns for each bump in the speed, highest first, down to a share of the highest.
+    """Estimate a stroke for each bump in the speed, down to the share `lowest` of the highest.
 
-    They come from sums over the bump, which noise and overlap disturb less than single landmarks.
+    The estimates use sums over the bump, which noise and overlap disturb less than single points.
     """
     period_s = t_s[1] - t_s[0]
     speed = np.abs(velocity) + _STILL_MM_S
@@ -104,8 +104,8 @@ def _estimate_strokes(t_s: Floats, velocity: Complexes, lowest: float) -> Floats
     # The neighbours hide a stroke's tails, so it is wider than its bump.
     width_s = np.clip(1.15 * span_s / ROOT_TWO_PI, MIN_WIDTH_S, MAX_WIDTH_S)
     heading_rad = np.angle(np.add.reduceat(velocity * speed, starts))
-    swirl = (np.gradient(velocity, period_s) * velocity.conj()).imag  # turn rate times speed²
-    turn_rad = np.add.reduceat(swirl, starts) / bump_energy * width_s * ROOT_TWO_PI
+    turning = (np.gradient(velocity, period_s) * velocity.conj()).imag  # turn rate times speed²
+    turn_rad = np.add.reduceat(turning, starts) / bump_energy * width_s * ROOT_TWO_PI
     log_length, skew = np.log(height * width_s * ROOT_TWO_PI), np.full(len(starts), 0.2)
     estimates = np.column_stack(
         [log_length, peak_s, np.log(width_s), skew, heading_rad, np.clip(turn_rad, -3, 3)]
@@ -115,7 +115,7 @@ def _estimate_strokes(t_s: Floats, velocity: Complexes, lowest: float) -> Floats
 
 
 def _bump_starts(speed: Floats, period_s: float) -> Indices:
-    """The minima of the speed, and cuts in any bump that is too long for one stroke."""
+    """Return the speed's minima, plus cuts in any bump that is too long for one stroke."""
     rising = np.diff(speed) > 1e-6  # so that rounding cannot ripple an even speed
     starts = np.append(0, np.flatnonzero(~rising[:-1] & rising[1:]) + 1)
     length = np.add.reduceat(speed, starts)

@@ -1,7 +1,7 @@
 """One joint least-squares fit of all strokes to a velocity signal, by Levenberg-Marquardt.
 
-A stroke is felt only near its peak. So time is cut into tiles, each of which sees a short run of
-neighbouring strokes, the normal equations are banded, and a step's cost is linear in the length.
+A stroke affects the velocity only near its peak. So time is cut into tiles that each involve a few
+neighbouring strokes. The normal equations are then banded, and a step takes linear time.
 
 The unknowns are a (strokes, 6) array with the columns of `Strokes.peaking`, the length and the
 width as logarithms. Rows are kept in the order of their peaks, which keeps the band narrow.
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.linalg import solveh_banded
 
 from paraph.models.signature import Complexes, Floats, Indices
-from paraph.models.strokes.lognormal import Motion, Strokes
+from paraph.models.strokes.lognormal import StrokeMotion, Strokes
 
 LOG_LENGTH, PEAK, LOG_WIDTH, SKEW, HEADING, TURN = range(6)
 MIN_WIDTH_S = 0.014  # a narrower bump could hide between samples
@@ -25,20 +25,20 @@ _LEAST = np.array([-np.inf, -np.inf, np.log(MIN_WIDTH_S), 0.1, -np.inf, -2 * np.
 _MOST = np.array([np.inf, np.inf, np.log(MAX_WIDTH_S), 0.4, np.inf, 2 * np.pi])
 _OVERHANG_S = 0.03  # the pen may land or leave in mid-stroke, so a peak may lie just outside
 # How far each unknown may move in one step before the linearisation is worthless.
-_STRIDE = np.array([0.6, 0.025, 0.4, 0.15, 0.6, 1.5])
-# Long strokes that cancel each other can fit as well as the true ones. A small price on length
-# settles that: the whole path costs as much as an error 30 dB below the signal.
-_LENGTH_PRICE = 0.001
+_MAX_STEP = np.array([0.6, 0.025, 0.4, 0.15, 0.6, 1.5])
+# Long strokes that cancel each other can fit as well as the true ones. A small penalty on length
+# prevents that: the whole path costs as much as an error 30 dB below the signal.
+_LENGTH_PENALTY = 0.001
 _TILE_SAMPLES = 12
 # How much of each stroke is evaluated, in standard deviations: all but 0.1 % while fitting.
 _FIT_DEVIATES = 3.3
 _EXACT_DEVIATES = 6.0
 
 
-class Fit(NamedTuple):
+class StrokeFit(NamedTuple):
     unknowns: Floats
     residual: Complexes  # the velocity that the strokes leave unexplained
-    cost: float  # its energy, plus the price of the strokes' length
+    cost: float  # the residual's energy, plus the penalty on the strokes' length
 
 
 def as_strokes(unknowns: Floats) -> Strokes:
@@ -57,35 +57,37 @@ def energy(velocity: Complexes) -> float:
     return float(np.vdot(velocity, velocity).real)
 
 
-def refine(unknowns: Floats, t_s: Floats, velocity: Complexes, steps: int) -> Fit:
-    """Take so many trial steps, keeping those that lower the cost."""
+def refine(unknowns: Floats, t_s: Floats, velocity: Complexes, steps: int) -> StrokeFit:
+    """Try `steps` Levenberg-Marquardt steps, and keep those that lower the cost."""
     least, most = _LEAST.copy(), _MOST.copy()
     least[PEAK], most[PEAK] = t_s[0] - _OVERHANG_S, t_s[-1] + _OVERHANG_S
-    price = _LENGTH_PRICE * energy(velocity) / np.trapezoid(np.abs(velocity), t_s)
+    penalty = _LENGTH_PENALTY * energy(velocity) / np.trapezoid(np.abs(velocity), t_s)
 
-    def tried(unknowns: Floats) -> tuple[Fit, _Tiling]:
+    def tried(unknowns: Floats) -> tuple[StrokeFit, _Tiling]:
         unknowns = np.clip(unknowns[np.argsort(unknowns[:, PEAK], kind="stable")], least, most)
         tiling = _Tiling.of(as_strokes(unknowns), t_s, _FIT_DEVIATES)
         residual = velocity - tiling.velocity()
-        cost = energy(residual) + price * np.exp(unknowns[:, LOG_LENGTH]).sum()
-        return Fit(unknowns, residual, cost), tiling
+        cost = energy(residual) + penalty * np.exp(unknowns[:, LOG_LENGTH]).sum()
+        return StrokeFit(unknowns, residual, cost), tiling
 
     fit, tiling = tried(unknowns)
     moved, damping = True, 0.01
     for _ in range(steps):
         if moved:
             band, gradient = tiling.normal_equations(fit.residual)
-            half_prices = price * np.exp(fit.unknowns[:, LOG_LENGTH]) / 2
-            band[0, LOG_LENGTH::6] += half_prices
-            gradient[:, LOG_LENGTH] -= half_prices
-        # An unknown that presses against its bound is held, so that the others do not count on it.
+            half_penalties = penalty * np.exp(fit.unknowns[:, LOG_LENGTH]) / 2
+            band[0, LOG_LENGTH::6] += half_penalties
+            gradient[:, LOG_LENGTH] -= half_penalties
+        # An unknown at its bound is held fixed, so that the others do not rely on it moving.
         held = np.where(gradient > 0, fit.unknowns >= most, fit.unknowns <= least)
         stroke_energy = band[0].reshape(-1, 6)[:, HEADING, None]
         weight = stroke_energy + 0.01 * energy(velocity) / len(unknowns)  # never singular
         damped = band.copy(order="F")
-        damped[0] += (weight * (damping + 1e3 * held) / _STRIDE**2).ravel()
+        damped[0] += (weight * (damping + 1e3 * held) / _MAX_STEP**2).ravel()
         step = solveh_banded(damped, gradient.ravel(), overwrite_ab=True, lower=True)
-        trial, trial_tiling = tried(fit.unknowns + np.clip(step.reshape(-1, 6), -_STRIDE, _STRIDE))
+        trial, trial_tiling = tried(
+            fit.unknowns + np.clip(step.reshape(-1, 6), -_MAX_STEP, _MAX_STEP)
+        )
         moved = trial.cost < fit.cost
         if moved:
             fit, tiling = trial, trial_tiling
@@ -103,11 +105,11 @@ class _Tiling:
     tile: Indices
     stroke: Indices
     paired: Strokes
-    motion: Motion
+    motion: StrokeMotion
 
     @classmethod
     def of(cls, strokes: Strokes, t_s: Floats, deviates: float) -> Self:
-        tiles_s = _tiled(t_s, filler=-np.inf)  # before every command, so nothing moves there
+        tiles_s = _tiled(t_s, filler=-np.inf)  # the padding lies before every stroke starts
         edges_s = tiles_s[1:, 0]
         first = np.searchsorted(edges_s, strokes.time_at(-deviates))
         spans = np.searchsorted(edges_s, strokes.time_at(deviates)) - first + 1
@@ -147,7 +149,7 @@ class _Tiling:
         return band.T, gradient.reshape(-1, 6)
 
     def _derivatives(self) -> Complexes:
-        """Of the velocity by each unknown: (pairs, 6, samples)."""
+        """Return the velocity's derivative by each unknown, of shape (pairs, 6, samples)."""
         elapsed_s, deviate, density, travelled, velocity = self.motion
         strokes = self.paired
         skew = strokes.log_spread[:, None]

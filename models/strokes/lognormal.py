@@ -16,19 +16,19 @@ _INSTANT_S = 1e-9  # stands in for times before a command, where the density is 
 _FAR_DEVIATE = 7.0  # the density beyond is cut to zero, as subnormal numbers are slow
 
 
-class Motion(NamedTuple):
-    """Strokes in flight: every array is (strokes, times)."""
+class StrokeMotion(NamedTuple):
+    """The state of each stroke at each time. Every array has shape (strokes, times)."""
 
     elapsed_s: Floats  # since the command
-    deviate: Floats  # the log of that, standardised by μ and σ
+    deviate: Floats  # the log of the elapsed time, standardised by μ and σ
     density: Floats  # the normal density of the deviate
-    travelled: Floats  # the share of the length
-    velocity_mm_s: Complexes  # the pen's is the sum over the strokes
+    travelled: Floats  # the share of the stroke's length covered so far
+    velocity_mm_s: Complexes  # the pen's velocity is the sum of these over the strokes
 
 
 @dataclass(frozen=True, eq=False)
 class Strokes:
-    """Lognormal strokes. Every array has one entry a stroke."""
+    """Lognormal strokes. Every array has one entry per stroke."""
 
     length_mm: Floats  # D
     command_s: Floats  # t0
@@ -47,7 +47,7 @@ class Strokes:
         heading_rad: Floats,
         turn_rad: Floats,
     ) -> Self:
-        """Strokes from what the eye sees, because t0, μ and σ trade off against each other.
+        """Build strokes from their visible shape, which is easier to fit than t0, μ and σ.
 
         `width_s` is a bump's standard deviation as seen at its peak, `skew` is σ, and
         `heading_rad` is the heading halfway along the arc.
@@ -78,11 +78,11 @@ class Strokes:
         return self.length_mm * np.exp(spread**2 / 2 - self.log_delay) / (spread * ROOT_TWO_PI)
 
     def time_at(self, deviate: float) -> Floats:
-        """When each stroke is this many standard deviations from halfway."""
+        """Return the time at which each stroke is `deviate` standard deviations from halfway."""
         return self.command_s + np.exp(self.log_delay + deviate * self.log_spread)
 
-    def motion(self, t_s: Floats) -> Motion:
-        """Each stroke at each time. `t_s` is one row for all strokes, or a row for each."""
+    def motion(self, t_s: Floats) -> StrokeMotion:
+        """Evaluate each stroke at each time. `t_s` is one row for all strokes, or one for each."""
         elapsed_s = np.maximum(t_s - self.command_s[:, None], _INSTANT_S)
         deviate = (np.log(elapsed_s) - self.log_delay[:, None]) / self.log_spread[:, None]
         deviate = np.maximum(deviate, -_FAR_DEVIATE)
@@ -91,10 +91,10 @@ class Strokes:
         speed = (self.length_mm / self.log_spread)[:, None] * density / elapsed_s
         heading = self.start_rad[:, None] + (self.end_rad - self.start_rad)[:, None] * travelled
         velocity = speed * np.cos(heading) + 1j * (speed * np.sin(heading))
-        return Motion(elapsed_s, deviate, density, travelled, velocity)
+        return StrokeMotion(elapsed_s, deviate, density, travelled, velocity)
 
     def path_mm(self, t_s: Floats) -> Complexes:
-        """Where the pen is at each time, from where it started."""
+        """Return the pen's position at each time, relative to its start."""
         travelled = self.motion(t_s).travelled
         half_turn = (self.end_rad - self.start_rad)[:, None] * travelled / 2
         chord_mm = self.length_mm[:, None] * travelled * np.sinc(half_turn / np.pi)

@@ -9,7 +9,7 @@ from paraph.errors import InputError
 from paraph.models.dtw import align
 from paraph.models.signature import Bools, Complexes, Floats
 
-# One (time, speed) pair a stroke, in order: `Extraction.peaks`, or the same as plain lists.
+# One (time, speed) pair per stroke, in order: `Extraction.peaks`, or the same as plain lists.
 Peaks = Floats | Sequence[Sequence[float]]
 
 # The paper does not say how time weighs against speed. Here a tenth of the signature's length
@@ -19,7 +19,7 @@ TIME_WEIGHT = 10.0
 
 @dataclass(frozen=True)
 class Stability:
-    local: tuple[float, ...]  # for each stroke, the share of the others that match it one to one
+    local: tuple[float, ...]  # per stroke, the share of other signatures that match it one to one
 
     @property
     def overall(self) -> float:
@@ -37,7 +37,7 @@ def measure_stability(peaks: Peaks, against: Sequence[Peaks]) -> Stability:
 
 
 def mutual_stability(signatures: Sequence[Peaks]) -> list[Stability]:
-    """Each of two or more signatures against all the rest."""
+    """Measure the stability of each signature against all the others."""
     return [
         measure_stability(peaks, [*signatures[:index], *signatures[index + 1 :]])
         for index, peaks in enumerate(signatures)
@@ -45,7 +45,7 @@ def mutual_stability(signatures: Sequence[Peaks]) -> list[Stability]:
 
 
 def _points(peaks: Peaks) -> Complexes:
-    """The peaks in a plane that is free of the signature's size and overall tempo."""
+    """Map the peaks to a plane that does not depend on the signature's size or overall speed."""
     t_s, speed = np.asarray(peaks, float).T
     share = (t_s - t_s[0]) / (np.ptp(t_s) or 1.0)
     return np.asarray(TIME_WEIGHT * share + 1j * speed / speed.mean())

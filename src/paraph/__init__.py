@@ -1,4 +1,4 @@
-"""Handwritten signature verification for a till.
+"""Handwritten signature verification for a point of sale.
 
     template = paraph.enrol(["1.csv", "2.csv", "3.csv", "4.csv", "5.csv"])
     paraph.verify(template, "today.csv").accepted
@@ -77,17 +77,17 @@ def enrol(
         source if isinstance(source, str | PathLike) else f"reference {number}"
         for number, source in enumerate(sources, 1)
     ]
-    for index, signature in enumerate(signatures):
-        with naming(names[index]), one_blas_thread():
-            condition(signature)  # what cannot be learnt is refused by name, even when forced
-            if not force:
-                check_sample(signature, signatures[:index])
     with one_blas_thread():
+        for index, signature in enumerate(signatures):
+            with naming(names[index]):
+                condition(signature)  # an unusable signature is refused even with `force`
+                if not force:
+                    check_sample(signature, signatures[:index])
         outlier = None if force else find_outlier(signatures)
     if outlier is not None:
         raise InputError("outlier", f"{names[outlier]}: it is unlike the others; sign again")
 
-    from paraph.models import enrolment  # the slow import waits until the references have passed
+    from paraph.models import enrolment  # this import is slow, so the checks come first
 
     with one_blas_thread():
         return enrolment.enrol(signatures)
@@ -116,9 +116,9 @@ def verify(
     cohort: _Path | None = None,
     calibration: _Path | None = None,
 ) -> Verdict:
-    """Decide as the daemon does. `cohort` and `calibration` name files to use for the shipped ones.
+    """Decide as the daemon does. `cohort` and `calibration` name files that replace the defaults.
 
-    A rejection is a verdict; InputError means that there is no decision.
+    A rejection is returned as a verdict. InputError means that no decision was possible.
     """
     from paraph.drivers.formats.model_files import read_calibration, read_cohort
     from paraph.models.threads import one_blas_thread
@@ -147,7 +147,7 @@ def _signature(source: Signature | _Path, format: str | None = None) -> Signatur
 
 
 def _several(sources: Iterable[Signature | _Path]) -> list[Signature | _Path]:
-    """A lone path is one source, not one a letter."""
+    """Treat a single path as one source, instead of iterating over its characters."""
     return [sources] if isinstance(sources, str | PathLike) else list(sources)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import paraph
 from paraph.evaluation.manifest import by_writer, read_manifest
-from paraph.evaluation.provenance import writer_marks
+from paraph.evaluation.provenance import writer_digests
 from paraph.models.calibration import default_calibration, encode_calibration
 from tests.evaluation.corpus import write_corpus
 
@@ -52,7 +52,7 @@ def test_bad_files_stay_in_the_count(invoke, manifest, tmp_path):
 
 
 def test_it_says_when_the_calibration_has_seen_the_writers(invoke, manifest, tmp_path):
-    marks = writer_marks(by_writer(read_manifest(manifest))[1:])
+    marks = writer_digests(by_writer(read_manifest(manifest))[1:])
     calibration = msgspec.structs.replace(default_calibration(), fitted_on=marks)
     (tmp_path / "c.json").write_bytes(encode_calibration(calibration))
     result = invoke("evaluate", manifest, "--calibration", tmp_path / "c.json")

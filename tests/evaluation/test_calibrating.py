@@ -17,8 +17,14 @@ def corpus(name, forgers_distance, writers=20, trials=200):
     rng = np.random.default_rng(len(name))
     return [
         Batch(
-            *(name, writer, "field", kind, Engine.FUSED, frozenset(), trials),
-            {
+            corpus=name,
+            writer=writer,
+            scenario="field",
+            kind=kind,
+            engine=Engine.FUSED,
+            channels=frozenset(),
+            count=trials,
+            measures={
                 "elastic.cost": rng.normal(mean, 1, trials),
                 "texture.backwards": rng.normal(-mean, 1, trials),
             },

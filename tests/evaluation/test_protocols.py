@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from paraph.evaluation.manifest import Entry, Writer
-from paraph.evaluation.protocols import Kind, Protocol, plan_trials
+from paraph.evaluation.protocols import EvaluationProtocol, Kind, plan_trials
 
 
 def writer(name, genuine, forgers):
@@ -35,7 +35,9 @@ def test_a_writer_with_too_few_signatures_keeps_the_trials_and_has_no_references
 
 
 def test_ortega2003_keeps_the_last_forgers_for_the_skilled_cohort():
-    plan, _ = plan_trials([writer("a", 25, "zzyxzww1"), writer("b", 25, "")], Protocol.ORTEGA2003)
+    plan, _ = plan_trials(
+        [writer("a", 25, "zzyxzww1"), writer("b", 25, "")], EvaluationProtocol.ORTEGA2003
+    )
     assert names(plan.references) == "a1 a2 a6 a7 a11 a12"
     assert [tried(plan, kind) for kind in Kind] == [
         "a3 a4 a5 a8 a9 a10 a13 a14 a15",

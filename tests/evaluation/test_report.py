@@ -7,17 +7,16 @@ from paraph.errors import InputError
 from paraph.evaluation.experiment import Conditions, Evaluation
 from paraph.evaluation.figures import compute_figures
 from paraph.evaluation.manifest import Entry
-from paraph.evaluation.protocols import Kind, Plan, Protocol, Trial
+from paraph.evaluation.protocols import EvaluationProtocol, Kind, Plan, Trial
 from paraph.evaluation.reports.det_plot import plot_det
 from paraph.evaluation.reports.evaluation_report import scores_csv, write_report
-from paraph.evaluation.scoring import Scored
-from paraph.evaluation.trials import Outcome
+from paraph.evaluation.trials import Scored, WriterResult
 from paraph.models.policy import Engine, Policy
 
 
 def outcome(writer, *rows):
     trials = [Trial(Entry(Path(path), path, None, writer, True), kind) for path, kind, _ in rows]
-    return Outcome(Plan(writer, (), tuple(trials)), tuple(value for *_, value in rows))
+    return WriterResult(Plan(writer, (), tuple(trials)), tuple(value for *_, value in rows))
 
 
 OUTCOMES = [
@@ -58,7 +57,13 @@ def test_in_the_csv_text_is_no_formula_and_ordinary_values_are_untouched():
 
 def test_in_the_report_text_is_no_markup(tmp_path):
     conditions = Conditions(
-        "$_^$/<b>.csv", Protocol.FIELD, Engine.FUSED, "cohort", Policy.STANDARD, "version", 1
+        "$_^$/<b>.csv",
+        EvaluationProtocol.FIELD,
+        Engine.FUSED,
+        "cohort",
+        Policy.STANDARD,
+        "version",
+        1,
     )
     write_report(tmp_path, Evaluation(conditions, compute_figures(OUTCOMES), OUTCOMES))
     page = (tmp_path / "report.html").read_text()

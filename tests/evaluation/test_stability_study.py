@@ -5,7 +5,7 @@ import pytest
 
 from paraph.drivers.formats import write_signature
 from paraph.evaluation.manifest import Entry, Writer, by_writer, read_manifest
-from paraph.evaluation.stability_study import Comparison, study_writer
+from paraph.evaluation.stability import Comparison, study_writer
 from paraph.simulator.signers import Signer
 
 

@@ -19,7 +19,8 @@ def any_signature(draw):
     count = draw(st.integers(0, 300))
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     steps_s = draw(st.lists(st.sampled_from([0, 1e-6, 0.004, 0.01, 0.05, 0.4]), min_size=1))
-    x_scale, y_scale = draw(st.tuples(*[st.sampled_from([0, 1e-9, 1, 1e5])] * 2))
+    scales = st.sampled_from([0, 1e-9, 1, 1e5])
+    x_scale, y_scale = draw(st.tuples(scales, scales))
     return Signature(
         t_s=np.cumsum(rng.choice(steps_s, count)).astype(float),
         x_mm=np.cumsum(rng.normal(size=count)) * x_scale,
