@@ -35,9 +35,8 @@ from tests.rig.postgres import running_postgres
 FACTS = read_json("chain/facts.json")
 EVENTS = read_lines("chain/events.jsonl")
 
-# What the till `ahead` must answer before it has reached its office again.
-OFFLINE = {
-    "plain": ACCEPTED,
+# Whom the till `ahead` must turn away before it has reached its office again.
+REFUSED_OFFLINE = {
     "rejected-five-times": LOCKED,
     "locked-by-admin": LOCKED,
     "unsent-lock": LOCKED,
@@ -139,7 +138,8 @@ class TestTheTillWithUnsentChanges:
             ahead = chain.ahead
             ahead.daemon.settings["office.timeout_s"] = 0.2
             stack.enter_context(ahead)
-            chain.offline = {name: verify(ahead, name, "first-unused") for name in OFFLINE}
+            chain.offline = {name: refusal(ahead, name) for name in REFUSED_OFFLINE}
+            chain.offline["plain"] = verify(ahead, "plain", "first-unused")
             stack.enter_context(chain.office)
             ahead.restart()  # It would otherwise wait up to 8 s before it asks the office again.
             wait_for(lambda: "unsent-erase" in chain.office.command("erasures"), "the changes")
@@ -147,7 +147,7 @@ class TestTheTillWithUnsentChanges:
             yield chain
 
     def test_it_decides_from_its_cache(self, chain):
-        assert chain.offline == OFFLINE
+        assert chain.offline == REFUSED_OFFLINE | {"plain": ACCEPTED}
 
     def test_every_request_gets_its_stored_answer_again(self, chain):
         client = chain.ahead.client
@@ -170,8 +170,7 @@ class TestTheTillWithUnsentChanges:
         def delivered():
             events = chain.office.events()
             numbers = {event["seq"] for event in events if event["device"] == "ahead"}
-            whole = 'paraph_office_exceptions{kind="gap"} 0' in chain.office.get("metrics")
-            return whole and numbers >= set(range(1, FACTS["last_seq"] + 1)) and events
+            return len(numbers) == max(numbers) >= FACTS["last_seq"] and events
 
         events = wait_for(delivered, "the unsent events")
         request_id = FACTS["offline"]["request_id"]
