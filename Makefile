@@ -11,7 +11,9 @@ TEST_PACKAGES := gcc libc6-dev libsystemd-dev libudev1 libusb-1.0-0 pkgconf pyth
 
 FLEET_PACKAGES := chromium postgresql
 
-VM_PACKAGES := arch-test e2fsprogs systemd
+DEB_PACKAGES := debian-archive-keyring mmdebstrap
+
+VM_PACKAGES := arch-test e2fsprogs git systemd
 VM_PACKAGES_amd64 := qemu-system-x86
 VM_PACKAGES_arm64 := qemu-system-arm qemu-user-static
 
@@ -26,10 +28,11 @@ demo: .venv/has-demo
 test: setup
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# The office's own tests again on PostgreSQL, then a chain of real processes and the page in Chromium.
+# The office's tests again on PostgreSQL, then a chain of real processes and the page in Chromium.
 fleet-test: setup
 	@$(NEED) $(FLEET_PACKAGES)
-	PARAPH_TEST_DATABASE=postgresql $(BIN)/pytest tests/office tests/fleet/test_*.py
+	PARAPH_TEST_DATABASE=postgresql $(BIN)/pytest tests/office tests/releases/test_chain.py \
+		tests/fleet/test_*.py
 
 lint: setup
 	$(BIN)/ruff check
@@ -53,11 +56,16 @@ bench: setup
 deb: deb-amd64 deb-arm64
 
 deb-%: | $(BIN)/pip
-	@$(NEED) debian-archive-keyring mmdebstrap
+	@$(NEED) $(DEB_PACKAGES)
 	deploy/debian/build $*
 
-vm-test: deb-$(ARCH)
-	@$(NEED) $(VM_PACKAGES) $(VM_PACKAGES_$(ARCH))
+# The VM test upgrades from this package. It never changes, so it is built once.
+dist/released/paraph_0.1.0_%.deb: | $(BIN)/pip
+	deploy/debian/build-commit 1565184 $* $@
+
+vm-test: | $(BIN)/pip
+	@$(NEED) $(DEB_PACKAGES) $(VM_PACKAGES) $(VM_PACKAGES_$(ARCH))
+	@$(MAKE) --no-print-directory --jobs 2 dist/released/paraph_0.1.0_$(ARCH).deb deb-$(ARCH)
 	$(BIN)/python -m tests.vm $(ARCH) --power-cuts $(POWER_CUTS)
 
 vm-test-long:

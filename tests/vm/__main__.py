@@ -41,9 +41,11 @@ def main():
 
     with tempfile.TemporaryDirectory(prefix="paraph-vm-") as folder:
         machine = Machine(options.arch, image, Path(folder))
-        shutil.copy(
-            PROJECT / f"dist/paraph_{version}_{options.arch}.deb", machine.share / "paraph.deb"
-        )
+        for name, built in {
+            "paraph.deb": f"dist/paraph_{version}_{options.arch}.deb",
+            "released.deb": f"dist/released/paraph_0.1.0_{options.arch}.deb",
+        }.items():
+            shutil.copy(PROJECT / built, machine.share / name)
         for part in ("rig", "vm"):
             shutil.copytree(PROJECT / "tests" / part, machine.share / "tests" / part)
         (machine.share / "tests/__init__.py").touch()

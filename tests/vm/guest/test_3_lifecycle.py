@@ -1,15 +1,15 @@
-"""A hang, an upgrade and the package's removal."""
+"""A hang, an upgrade from release 0.1.0, and the package's removal."""
 
 from pathlib import Path
 
-from tests.vm.guest.box import CONFIG, ETC, STATE, Box
+from tests.vm.guest.box import CONFIG, ETC, SIGNER, STATE, Box
 from tests.vm.guest.system import run, unit_property
 
-INSTALL = "dpkg --force-unsafe-io --install /var/tmp/paraph.deb"
+INSTALL = "dpkg --force-unsafe-io --force-confold --install /var/tmp/paraph.deb"
 
 
-def fingerprints():
-    return run(f"find {ETC} {STATE}/keys -type f -exec sha256sum {{}} + | sort")
+def fingerprints(paths=f"{ETC} {STATE}/keys"):
+    return set(run(f"find {paths} -type f -exec sha256sum {{}} +").splitlines())
 
 
 def test_the_watchdog_restarts_a_frozen_daemon(box, regular, pen):
@@ -46,14 +46,22 @@ def test_keys_can_come_from_systemd_credentials(box, regular, pen):
     run(f"mv /etc/credstore/keys {STATE} && chown -R paraph {STATE} && systemctl daemon-reload")
 
 
-def test_an_upgrade_keeps_customers_identity_and_changes(box, regular, pen):
-    run(f"echo '# ours' | tee --append {ETC}/broker.conf {CONFIG}")
-    before, old = fingerprints(), unit_property("paraph", "MainPID")
-    run(INSTALL)
-    assert unit_property("paraph", "MainPID") not in (old, "0")
-    assert fingerprints() == before
+def test_an_upgrade_from_0_1_0_keeps_customers_identity_and_changes(box, regular, pen):
+    run("dpkg --purge paraph && dpkg --force-unsafe-io --install /share/released.deb")
     box.wait_for_broker()
     box.wait_for_pad(pen)
+    box.enrol(regular, SIGNER, references=5)
+    run(f"echo '# ours' | tee --append {ETC}/broker.conf {CONFIG}")
+    # The shipped ACL, and what is made from it, may differ between releases.
+    kept = f"{CONFIG} {ETC}/broker.conf {ETC}/ca.pem {ETC}/passwords {STATE}/keys"
+    before, old = fingerprints(kept), unit_property("paraph", "MainPID")
+    status = box.client.status
+
+    run(INSTALL)
+    assert unit_property("paraph", "MainPID") not in (old, "0")
+    assert before <= fingerprints(kept)
+    box.wait_for_broker()
+    box.client.wait_status("ready", public_key=status["public_key"], epoch=status["epoch"])
     box.assert_accepts(regular)
 
 
