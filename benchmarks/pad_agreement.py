@@ -35,7 +35,7 @@ def decisions(
     signatures: list[Signature],
     capture: Callable[[Signature], Signature | CaptureFault],
 ) -> list[Decision]:
-    """For all but the first few signatures, which enrol."""
+    """Enrol with the first few signatures, and return the decision on each of the rest."""
     captured = [capture(signature) for signature in signatures]
     template = enrol([one for one in captured[:DEFAULT_REFERENCES] if isinstance(one, Signature)])
 
@@ -49,7 +49,7 @@ def decisions(
 
 
 def compare(writer: Writer, models: list[str]) -> Counter[tuple[str, bool]]:
-    """For each model, how many decisions were the same as from the files, and how many not."""
+    """Count each model's decisions, keyed by whether they agree with those from the files."""
     verifier = Verifier()
     signatures = [entry.read() for entry in writer.genuine + writer.forgeries]
     expected = decisions(verifier, signatures, lambda signature: signature)

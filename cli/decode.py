@@ -26,15 +26,15 @@ def command(
 ) -> None:
     """Print a recording's pen samples, one row a report, as a signature CSV."""
     from paraph.drivers.recordings.files import read_recording
-    from paraph.drivers.recordings.playback import visits
+    from paraph.drivers.recordings.playback import segments
 
     recorded = read_recording(recording, check_model(pad) if pad else None)
-    every = list(visits(recorded, counters))
+    parts = list(segments(recorded, counters))
     rows = [
         (t_mono, report, sample)
-        for visit in every
+        for segment in parts
         for t_mono, report, sample in zip(
-            visit.timeline.t_mono.tolist(), visit.reports, visit.samples, strict=True
+            segment.timeline.t_mono.tolist(), segment.reports, segment.samples, strict=True
         )
         if report.has_position
     ]
@@ -57,5 +57,5 @@ def command(
             "the pad may be in another mode, or need --pad",
             file=sys.stderr,
         )
-    elif lost := sum(int(visit.timeline.lost.sum()) for visit in every):
+    elif lost := sum(int(segment.timeline.lost.sum()) for segment in parts):
         print(f"paraph: {lost} samples of ink are missing from {recording}", file=sys.stderr)

@@ -18,7 +18,7 @@ from paraph.errors import InputError
 def command(
     output: Annotated[Path, typer.Argument(help="A new file, which only you can read.")],
     pad: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Without it, the one known pad is taken.")
+        str | None, typer.Option(metavar="MODEL", help="Without it, the only known pad is used.")
     ] = None,
     path: Annotated[str | None, typer.Option(help="The pad's port or node.")] = None,
     usb_id: Annotated[str | None, typer.Option(help="The pad's vendor:product.")] = None,
@@ -39,7 +39,7 @@ def command(
     except msgspec.ValidationError as error:
         raise InputError("bad_option", str(error)) from error
     opened = open_pad(settings)
-    with closing(opened.link):
+    with closing(opened.connection):
         with naming(output):
             descriptor = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         stopping = threading.Event()
@@ -54,17 +54,17 @@ def command(
 
             write(header_line(opened.description))
             try:
-                opened.invite(True)
+                opened.set_inking(True)
                 print(f"recording {opened.description.name}; Ctrl-C stops", file=sys.stderr)
                 start_mono = time.monotonic()
                 end_mono = start_mono + (math.inf if seconds is None else seconds)
                 while not stopping.is_set() and time.monotonic() < end_mono:
-                    arrived = opened.link.read(0.1)
+                    arrived = opened.connection.read(0.1)
                     if (chunks := chunks + len(arrived)) > MAX_CHUNKS:
                         break
                     samples += len(opened.decode(arrived))
                     write(b"".join(chunk_line(at - start_mono, data) for at, data in arrived))
-                opened.invite(False)
+                opened.set_inking(False)
             except OSError as error:
                 raise explain(error, opened.description.name) from error
             finally:

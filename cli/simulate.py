@@ -28,7 +28,7 @@ def command(
     ] = None,
     seed: Annotated[int, typer.Option(help="Seeds the loss and the garbage.")] = 0,
 ) -> None:
-    """Be a pad. Play each signature file or recording that is named on standard input.
+    """Simulate a pad. Play each signature file or recording that is named on standard input.
 
     Prints `ready`, then `played` after each. The lines `:unplug` and `:plug` pull and replace the
     cable. A file that cannot be played gets `failed`, and the exit status 2 when the input ends.

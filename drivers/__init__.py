@@ -1,1 +1,1 @@
-"""From pad bytes and files to signatures."""
+"""Reads signatures from pads and from files."""

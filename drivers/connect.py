@@ -1,4 +1,4 @@
-"""From the settings to a started pad, and from what goes wrong on the way to a remedy."""
+"""Opens and starts the configured pad, and turns system errors into advice."""
 
 import errno
 from contextlib import ExitStack
@@ -7,14 +7,14 @@ from pathlib import Path
 import msgspec
 
 from paraph.drivers.catalogue.discovery import find_pad
-from paraph.drivers.catalogue.profiles import PROFILES, Protocol, Transport
+from paraph.drivers.catalogue.profiles import PROFILES, Transport
 from paraph.drivers.catalogue.udev import Node
-from paraph.drivers.links import Link
-from paraph.drivers.pad import LivePad, Pad, start_on_line
+from paraph.drivers.pad import LivePad, Pad, start_on_serial
+from paraph.drivers.protocols.reports import PadDescription
 from paraph.drivers.recordings.files import read_recording
-from paraph.drivers.reports import Description
 from paraph.drivers.settings import RECORDING, PadSettings
 from paraph.drivers.status import PadError, PadFault
+from paraph.drivers.transports import Connection
 from paraph.drivers.transports.hidraw import Hidraw
 from paraph.drivers.transports.replay import RecordedPad
 from paraph.drivers.transports.serial_port import SerialPort
@@ -22,7 +22,7 @@ from paraph.errors import InputError
 
 
 def open_pad(settings: PadSettings) -> Pad:
-    """Raises PadError. The caller closes `pad.link`."""
+    """Open the pad, or raise PadError. The caller must close `pad.connection`."""
     where = settings.path or "the pad"
     try:
         if settings.model == RECORDING:
@@ -36,18 +36,14 @@ def open_pad(settings: PadSettings) -> Pad:
 
 def explain(error: OSError, where: str) -> PadError:
     if error.errno in (errno.EACCES, errno.EPERM):
-        return PadError(
-            PadFault.FORBIDDEN,
-            f"no permission to open {where}; install paraph's udev rules and replug the pad",
-        )
+        message = f"no permission to open {where}; install paraph's udev rules and replug the pad"
+        return PadError(PadFault.FORBIDDEN, message)
     if error.errno in (errno.EBUSY, errno.EAGAIN):
         return PadError(PadFault.IN_USE, f"another program holds {where}; stop that program")
     if error.errno in (errno.ENOENT, errno.ENODEV, errno.ENXIO, errno.EIO, None):
         return PadError(PadFault.ABSENT, f"{where} is not there; plug the pad in")
-    return PadError(
-        PadFault.NOT_RESPONDING,
-        f"{where} does not answer ({error.strerror}); check the pad model, or replug it",
-    )
+    message = f"{where} does not answer ({error.strerror}); check the pad model, or replug it"
+    return PadError(PadFault.NOT_RESPONDING, message)
 
 
 def _open_recording(path: Path) -> Pad:
@@ -60,23 +56,23 @@ def _open_recording(path: Path) -> Pad:
 
 def _start(node: Node, model: str, settings: PadSettings) -> Pad:
     profile = PROFILES[model]
-    found = Description(model, node.name or model, size_mm=settings.size_mm)
+    found = PadDescription(model, node.name or model, size_mm=settings.size_mm)
     with ExitStack() as on_failure:
         if node.transport is Transport.SERIAL:
-            # An STU wants DTR low. Older tablets may draw their power from it.
-            dtr = profile.protocol is not Protocol.STU
+            # An STU needs DTR low. Older tablets need it high, as they may be powered by it.
+            dtr = not profile.has_serial_mode
             line = SerialPort(node.path, settings.baud or profile.baud, profile.odd_parity, dtr)
             on_failure.callback(line.close)
-            pad = start_on_line(line, found)
+            pad = start_on_serial(line, found)
         else:
-            link, found = _open_node(node, msgspec.structs.replace(found, usb_id=node.usb_id))
-            on_failure.callback(link.close)
-            pad = LivePad(link, found)
+            connection, found = _open_node(node, msgspec.structs.replace(found, usb_id=node.usb_id))
+            on_failure.callback(connection.close)
+            pad = LivePad(connection, found)
         on_failure.pop_all()
     return pad
 
 
-def _open_node(node: Node, found: Description) -> tuple[Link, Description]:
+def _open_node(node: Node, found: PadDescription) -> tuple[Connection, PadDescription]:
     if node.transport is Transport.HIDRAW:
         hidraw = Hidraw(node.path)
         return hidraw, msgspec.structs.replace(found, descriptor=hidraw.descriptor)

@@ -10,15 +10,15 @@ from contextlib import closing
 from paraph.drivers.capture.collector import BRIEF_LIFT_S
 from paraph.drivers.capture.samples import PenInput
 from paraph.drivers.connect import explain, open_pad
-from paraph.drivers.pad import WRONG_MODE_MISFITS, Pad
+from paraph.drivers.pad import WRONG_MODE_BAD_READS, Pad
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadError, PadFault, PadStatus
 
 READ_S = 0.05
 RETRY_S = 0.3
-DRAIN_S = 0.2  # the longest that a backlog is read away for, as a flood would never end
+DRAIN_S = 0.2  # limits how long old input is discarded for, because a flood never ends
 BEGIN_S = 1.0  # the longest that a caller waits for the pad to be ready for a signature
-WRONG_MODE_S = 10.0  # after the last sign of it
+WRONG_MODE_S = 10.0  # how long the wrong-mode fault lasts after the last bad read
 
 PadEvent = PadStatus | PenInput
 
@@ -29,7 +29,7 @@ def probe(settings: PadSettings) -> PadStatus:
         pad = open_pad(settings)
     except PadError as error:
         return PadStatus(error.fault, error.message, settings.model or "")
-    pad.link.close()
+    pad.connection.close()
     return _ready(pad)
 
 
@@ -38,17 +38,15 @@ def _ready(pad: Pad) -> PadStatus:
 
 
 def _wrong_mode(pad: Pad) -> PadStatus:
-    return PadStatus(
-        PadFault.WRONG_MODE,
-        f"{pad.description.name} sends no pen reports; check the pad model, or replug the pad",
-        pad.description.model,
-    )
+    message = f"{pad.description.name} sends no pen reports; check the pad model, or replug the pad"
+    return PadStatus(PadFault.WRONG_MODE, message, pad.description.model)
 
 
 class PadReader(threading.Thread):
-    """Calls `post` on its own thread: with each change of status, and with pen input while a
-    signature is wanted, then at least every READ_S. The pad is read all the time, so that no ink
-    waits in a buffer for the next customer.
+    """Reads the pad all the time, so that no ink waits in a buffer for the next customer.
+
+    It calls `post` on its own thread whenever the status changes. During a capture it also
+    posts the pen input, at least every READ_S.
     """
 
     def __init__(self, settings: PadSettings, post: Callable[[PadEvent], object]) -> None:
@@ -56,23 +54,23 @@ class PadReader(threading.Thread):
         self._settings = settings
         self._post = post
         self._stopping = threading.Event()
-        # An event to set once a signature can begin, or None to end it.
-        self._orders: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()
+        # An Event starts a capture and is set when the pad is ready. None ends the capture.
+        self._commands: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()
         self._status: PadStatus | None = None
-        self._wanted = False
-        self._misfits_seen = 0
+        self._capturing = False
+        self._bad_reads_seen = 0
         self._wrong_mode_until_mono = 0.0
         self.heartbeat_mono = time.monotonic()
 
     def begin_signature(self) -> None:
-        """Returns when all earlier ink has been read away, and the pad's screen is clear."""
+        """Start a capture. Wait until old input is discarded and the pad's screen is clear."""
         begun = threading.Event()
-        self._orders.put(begun)
+        self._commands.put(begun)
         if self._status and self._status.ready:
             begun.wait(BEGIN_S)
 
     def end_signature(self) -> None:
-        self._orders.put(None)
+        self._commands.put(None)
 
     def stop(self) -> None:
         self._stopping.set()
@@ -89,26 +87,26 @@ class PadReader(threading.Thread):
                 self._stopping.wait(RETRY_S)
 
     def _serve(self, pad: Pad) -> None:
-        self._misfits_seen, self._wrong_mode_until_mono = 0, 0.0
-        with closing(pad.link):
+        self._bad_reads_seen, self._wrong_mode_until_mono = 0, 0.0
+        with closing(pad.connection):
             try:
-                if self._wanted:
+                if self._capturing:
                     self._begin(pad)
                 self._report(_ready(pad))
                 while not self._stopping.is_set():
-                    self._obey(pad)
-                    self._pass_on(pad)
+                    self._run_commands(pad)
+                    self._forward_input(pad)
                     self._watch_mode(pad)
-                pad.invite(False)
+                pad.set_inking(False)
             except OSError as error:
                 raise explain(error, self._settings.path or pad.description.name) from error
 
-    def _obey(self, pad: Pad) -> None:
-        while not self._orders.empty():
-            begun = self._orders.get()
-            self._wanted = begun is not None
+    def _run_commands(self, pad: Pad) -> None:
+        while not self._commands.empty():
+            begun = self._commands.get()
+            self._capturing = begun is not None
             if begun is None:
-                pad.invite(False)
+                pad.set_inking(False)
                 continue
             try:
                 self._begin(pad)
@@ -116,11 +114,11 @@ class PadReader(threading.Thread):
                 begun.set()
 
     def _begin(self, pad: Pad) -> None:
-        pad.invite(True)
+        pad.set_inking(True)
         deadline_mono = time.monotonic() + DRAIN_S
-        while (chunks := pad.link.read(0)) and time.monotonic() < deadline_mono:
+        while (chunks := pad.connection.read(0)) and time.monotonic() < deadline_mono:
             pad.decode(chunks)
-        # The capture must know of a pen that is already writing, or that rests in silence.
+        # Send the latest samples too, so that the capture can ignore a pen that is already down.
         now_mono = time.monotonic()
         earlier = tuple(
             sample._replace(arrival_mono=-math.inf)
@@ -129,17 +127,17 @@ class PadReader(threading.Thread):
         )
         self._post(PenInput(pad.description.label, earlier, now_mono))
 
-    def _pass_on(self, pad: Pad) -> None:
+    def _forward_input(self, pad: Pad) -> None:
         self.heartbeat_mono = until_mono = time.monotonic()
-        samples = pad.decode(pad.link.read(READ_S))
-        if self._wanted:
+        samples = pad.decode(pad.connection.read(READ_S))
+        if self._capturing:
             self._post(PenInput(pad.description.label, tuple(samples), until_mono))
 
     def _watch_mode(self, pad: Pad) -> None:
-        if pad.misfits < WRONG_MODE_MISFITS:
-            self._misfits_seen, self._wrong_mode_until_mono = 0, 0.0
-        elif pad.misfits > self._misfits_seen:
-            self._misfits_seen = pad.misfits
+        if pad.bad_reads < WRONG_MODE_BAD_READS:
+            self._bad_reads_seen, self._wrong_mode_until_mono = 0, 0.0
+        elif pad.bad_reads > self._bad_reads_seen:
+            self._bad_reads_seen = pad.bad_reads
             newly_wrong = self.heartbeat_mono > self._wrong_mode_until_mono
             self._wrong_mode_until_mono = self.heartbeat_mono + WRONG_MODE_S
             if newly_wrong:

@@ -14,7 +14,7 @@ _Millimetres = Annotated[float, Meta(ge=10, le=2000)]
 
 
 class PadSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Each key that is set narrows the choice; with none, the one known pad is taken."""
+    """Each key that is set narrows the search. With none set, the only known pad is used."""
 
     model: str | None = None
     path: Annotated[str, Meta(pattern=r"^[^\x00]+$")] | None = None

@@ -1,4 +1,4 @@
-"""Whether the pad can take a signature, and if not, why."""
+"""The pad's status, and the faults that keep it from taking a signature."""
 
 from dataclasses import dataclass
 from enum import StrEnum

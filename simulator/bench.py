@@ -1,23 +1,23 @@
-"""A simulated device wired straight to the real driver, on a simulated clock."""
+"""Connects a simulated device directly to the real driver, on a simulated clock."""
 
 import errno
 import math
 
 from paraph.drivers.capture.collector import Capture, CaptureFault
 from paraph.drivers.capture.samples import PenInput
-from paraph.drivers.links import Chunk
 from paraph.drivers.pad import LivePad, Pad
-from paraph.drivers.reports import Description
+from paraph.drivers.protocols.reports import PadDescription
+from paraph.drivers.transports import Chunk
 from paraph.models.signature import Signature
 from paraph.simulator.catalogue import make_device
-from paraph.simulator.devices import Device, ReportDevice, SerialDevice
+from paraph.simulator.devices import ReportDevice, SerialDevice, SimulatedDevice
 from paraph.simulator.faults import NO_FAULTS, Faults, disturb
 
 
-class Wire:
-    """A link of any kind to a device that answers at once."""
+class LoopbackConnection:
+    """A serial or feature connection to a simulated device, which answers at once."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: SimulatedDevice) -> None:
         self._device = device
         self._answers = b""
 
@@ -30,7 +30,7 @@ class Wire:
         self._answers += self._device.receive(data)
 
     def set_baud(self, baud: int) -> None:
-        """A wire has no speed."""
+        pass
 
     def get_feature(self, report_id: int, length: int) -> bytes:
         assert isinstance(self._device, ReportDevice)
@@ -44,18 +44,18 @@ class Wire:
             raise BrokenPipeError(errno.EPIPE, "refused")
 
     def close(self) -> None:
-        """Nor has it anything to release."""
+        pass
 
 
-def connect(model: str, device: Device) -> Pad:
-    found = device.description if isinstance(device, ReportDevice) else Description(model, model)
-    return LivePad(Wire(device), found)
+def connect(model: str, device: SimulatedDevice) -> Pad:
+    found = device.description if isinstance(device, ReportDevice) else PadDescription(model, model)
+    return LivePad(LoopbackConnection(device), found)
 
 
 def pen_input(
     model: str, signature: Signature, start_mono: float = 0.0, faults: Faults = NO_FAULTS
 ) -> PenInput:
-    """What the reader would post, all in one, for a signature begun at `start_mono`."""
+    """Return the pen input of a whole signature that starts at `start_mono`."""
     device = make_device(model)
     pad = connect(model, device)
     traffic = disturb(device.traffic(signature), faults)
@@ -67,7 +67,7 @@ def pen_input(
 def through_pad(
     model: str, signature: Signature, faults: Faults = NO_FAULTS
 ) -> Signature | CaptureFault:
-    """The signature as captured from this model, ended by `finish`."""
+    """Play a signature on a simulated pad of this model, and return what is captured."""
     capture = Capture(0.0, pause_s=math.inf)
     capture.feed(pen_input(model, signature, 0.0, faults))
     return capture.finish()

@@ -2,38 +2,33 @@
 
 from collections.abc import Callable
 
-from paraph.drivers.catalogue.profiles import PROFILES, Protocol, check_model
-from paraph.simulator.devices import Device, ReportDevice, SerialDevice
-from paraph.simulator.report_devices import (
-    EventPen,
-    Intuos,
-    Stu,
-    fixed_layout_device,
-    hid_pen_device,
-)
+from paraph.drivers.catalogue.profiles import PROFILES, check_model
+from paraph.drivers.protocols.topaz import TopazDecoder
+from paraph.simulator import report_devices
+from paraph.simulator.devices import ReportDevice, SerialDevice, SimulatedDevice
 from paraph.simulator.serial_devices import Framed, Topaz, WacomIV, WacomV
 
-_DEVICES: dict[Protocol, Callable[[], Device]] = {
-    Protocol.HID_PEN: hid_pen_device,
-    Protocol.STU: Stu,
-    Protocol.INTUOS: Intuos,
-    Protocol.WACOM_IV: WacomIV,
-    Protocol.WACOM_V: WacomV,
-    Protocol.INPUT_EVENTS: EventPen,
+_DEVICES: dict[str, Callable[[], SimulatedDevice]] = {
+    "hid-pen": report_devices.hid_pen_device,
+    "evdev": report_devices.EventPen,
+    "wacom-stu": report_devices.Stu,
+    "wacom-intuos": report_devices.Intuos,
+    "wacom-iv": WacomIV,
+    "wacom-v": WacomV,
 }
 
 
-def make_device(model: str) -> Device:
-    """A device as it is just after being plugged in: a SerialDevice or a ReportDevice."""
+def make_device(model: str) -> SimulatedDevice:
+    """Make a SerialDevice or a ReportDevice, in the state it has just after being plugged in."""
     profile = PROFILES[check_model(model)]
-    if profile.protocol is Protocol.FIXED_LAYOUT:
-        return fixed_layout_device(model)
-    if profile.protocol is Protocol.TOPAZ and profile.scale:
+    if profile.layout:
+        return report_devices.fixed_layout_device(model)
+    if profile.decoder is TopazDecoder and profile.scale:
         return Topaz(profile.scale, profile.baud)
-    return _DEVICES[profile.protocol]()
+    return _DEVICES[model]()
 
 
-def on_line(device: Device) -> SerialDevice:
+def as_serial_device(device: SimulatedDevice) -> SerialDevice:
     if isinstance(device, ReportDevice):
         return Framed(device)
     assert isinstance(device, SerialDevice)

@@ -1,10 +1,10 @@
-"""What a bad link does to a pad's traffic."""
+"""Simulates a bad connection by delaying, dropping and corrupting a pad's traffic."""
 
 import math
 import random
 from dataclasses import dataclass
 
-from paraph.drivers.links import Chunk
+from paraph.drivers.transports import Chunk
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ NO_FAULTS = Faults()
 
 
 def disturb(traffic: list[Chunk], faults: Faults) -> list[Chunk]:
-    """The traffic as the host gets it, up to the unplugging."""
+    """Return the traffic as the host receives it, until the pad is unplugged."""
     chance = random.Random(faults.seed)
     disturbed = []
     for sent_s, data in traffic:

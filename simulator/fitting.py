@@ -4,7 +4,7 @@ import numpy as np
 
 from paraph.drivers.formats import Format
 from paraph.drivers.protocols.layout import CONTACT_PRESSURE
-from paraph.drivers.reports import PenReport, Scale
+from paraph.drivers.protocols.reports import PenReport, Scale
 from paraph.errors import InputError
 from paraph.models.conditioning import even_steps
 from paraph.models.signature import Floats, Signature
@@ -12,18 +12,18 @@ from paraph.models.signature import Floats, Signature
 MAX_PLAY_S = 600.0
 HOVER_S = 0.1  # before the first contact and after the last
 MAX_TILT_DEG = 63
-USABLE = 0.98  # of each side
+USABLE = 0.98  # the share of the pad's width and height that ink may use
 CONSTANT_PRESSURE = 0.5
 CONSTANT_TILT_DEG = (25.0, 20.0)
 
-# The room that a format's signatures need. It fixes one scale for all of them, so that their
-# sizes stay comparable on a pad that is smaller than the one they were written on.
+# The area that each format's signatures need. All of a format's signatures shrink by the same
+# factor on a smaller pad, so that their sizes stay comparable.
 USUAL_ROOM_MM = (100.0, 60.0)
 ROOM_MM: dict[str, tuple[float, float]] = {Format.SVC: (127.0, 106.0), Format.SUSIG: (100.0, 100.0)}
 
 
 def fit(signature: Signature, scale: Scale, rate_hz: float) -> list[PenReport]:
-    """One report for each period of the pad, with hover around and between the strokes."""
+    """Make one report per sampling period, with hover around and between the strokes."""
     if not signature.down.any():
         raise InputError("too_little_ink", "the signature has no contact to play")
     if signature.duration_s > MAX_PLAY_S:
@@ -56,7 +56,7 @@ def fit(signature: Signature, scale: Scale, rate_hz: float) -> list[PenReport]:
 
 
 def _smoothly(count: int, slots: Floats, values: Floats) -> Floats:
-    """Cubic interpolation at slots 0 to `count`. Straight lines would blunt a faster pad's ink."""
+    """Interpolate cubically at `count` slots. Straight lines would flatten curves on a fast pad."""
     slots, firsts = np.unique(slots, return_index=True)
     values = values[firsts]
     straight = np.interp(np.arange(count), slots, values)
@@ -67,7 +67,7 @@ def _smoothly(count: int, slots: Floats, values: Floats) -> Floats:
     part, width, rise = place - step, np.diff(slots)[step], np.diff(values)[step]
     slopes = np.gradient(values, slots)
     bulge = (1 - part) * (slopes[step] * width - rise) - part * (slopes[step + 1] * width - rise)
-    # Across a lift or a pause the slopes at the ends say nothing of the way between them.
+    # Use a straight line across a lift or a pause, where the end slopes mean nothing.
     bulge[width > 2 * np.median(np.diff(slots))] = 0
     curved: Floats = straight + part * (1 - part) * bulge
     return curved
@@ -79,14 +79,14 @@ def _centred(values: Floats) -> Floats:
 
 
 def _schedule(signature: Signature, rate_hz: float) -> tuple[Floats, Floats]:
-    """Whether the pen is down in each of the pad's slots, and where each contact sample falls.
+    """Return the pen-down flag of each sampling slot, and the slot of each contact sample.
 
     Every stroke and every lift gets at least one slot, however brief it is.
     """
     contact = np.flatnonzero(signature.down)
     steps_s, lifted = np.diff(signature.t_s[contact]), np.diff(contact) > 1
     if len(steps_s) > 2 and steps_s[~lifted].any():
-        # A file's jitter is its recorder's, not the pen's.
+        # Timing jitter in a file comes from its recorder, so it is removed.
         steps_s, _ = even_steps(steps_s, lifted, MAX_PLAY_S)
     t_slots = np.concatenate([[0.0], np.cumsum(steps_s)]) * rate_hz
     hover = round(HOVER_S * rate_hz)

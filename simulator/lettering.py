@@ -1,4 +1,4 @@
-"""Invented names in a cursive hand, as the targets that a writer's strokes aim at."""
+"""Invents cursive names, as lists of the points that a writer's strokes aim at."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from paraph.models.signature import Bools, Complexes, Floats
 
-# A glyph is a run of strokes (x, y, turn): the target, in heights of a small letter from where the
-# glyph begins on the baseline, and the radians turned on the way there, anticlockwise.
+# A glyph is a list of strokes (x, y, turn). x and y give the target, in small-letter heights from
+# the glyph's start on the baseline. `turn` is the stroke's anticlockwise bend in radians.
 Glyph = tuple[tuple[float, float, float], ...]
 
 _SMALL: tuple[Glyph, ...] = (
@@ -54,7 +54,7 @@ class Outline:
 
 
 def invent_outline(rng: np.random.Generator) -> Outline:
-    """Two words with capitals and a flourish, 49 to 68 mm wide and 17 to 26 mm high."""
+    """Invent two capitalised words and a flourish, 49 to 68 mm wide and 17 to 26 mm high."""
     steps: list[tuple[complex, float, bool]] = []
     cursor = 0.0
     for letters in (rng.integers(0, 3), rng.integers(3, 5)):

@@ -1,4 +1,4 @@
-"""A recorded signature as a different kind of pad would have reported it."""
+"""Changes a signature to what a different kind of pad would have reported."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,7 @@ def without_pressure(signature: Signature) -> Signature:
 
 
 def without_hover(signature: Signature) -> Signature:
-    """Of each lift, only the report that the pen has left remains."""
+    """Drop the hover samples, keeping only the first sample of each lift."""
     kept = signature.down | np.append(False, signature.down[:-1])
     return replace(signature, **{name: held[kept] for name, held in signature.columns().items()})
 
@@ -24,7 +24,7 @@ def in_other_units(signature: Signature, factor: float) -> Signature:
 
 
 def coarser(signature: Signature, counts_across: int) -> Signature:
-    """A cheap sensor: so many counts across the signature, and 64 levels on a softer tip."""
+    """Imitate a cheap sensor, with `counts_across` positions and 64 levels on a softer tip."""
     step_mm = float(np.ptp(signature.x_mm) + np.ptp(signature.y_mm)) / counts_across or 1.0
     pressure = signature.pressure
     return replace(
@@ -36,7 +36,7 @@ def coarser(signature: Signature, counts_across: int) -> Signature:
 
 
 def at_rate(signature: Signature, rate_hz: float) -> Signature:
-    """Sampled on the other pad's clock. A lift or a dot shorter than a period may be missed."""
+    """Resample at `rate_hz`. A lift or a dot shorter than one period may be missed."""
     contact = np.flatnonzero(signature.down)
     lifted = np.diff(contact) > 1
     steps_s, period_s = even_steps(np.diff(signature.t_s[contact]), lifted, MAX_DURATION_S)

@@ -7,8 +7,8 @@ from paraph.drivers.catalogue.profiles import PROFILES, WACOM_MODE_2
 from paraph.drivers.protocols import hid_pen, wacom_stu
 from paraph.drivers.protocols import input_events as events
 from paraph.drivers.protocols.layout import MOUSE_REPORT_ID, Layout
+from paraph.drivers.protocols.reports import PadDescription, PenReport, Scale
 from paraph.drivers.protocols.wacom_stu import Feature
-from paraph.drivers.reports import Description, PenReport, Scale
 from paraph.simulator.devices import ReportDevice
 
 TEST_USB_ID = "1209:0001"  # set aside for tests by pid.codes
@@ -27,7 +27,7 @@ PEN_DESCRIPTOR = bytes.fromhex(
 
 
 def vendor_descriptor(inputs: dict[int, int], features: dict[int, int]) -> bytes:
-    """Declares reports by id and length (with the id), and says nothing of what they hold."""
+    """Build a descriptor that gives only each report's id and length, id included."""
     items = [
         bytes([0x85, report_id, 0x09, 0x01, 0x95, length - 1, tag, 0x02])
         for tag, lengths in ((0x81, inputs), (0xB1, features))
@@ -36,7 +36,7 @@ def vendor_descriptor(inputs: dict[int, int], features: dict[int, int]) -> bytes
     return bytes.fromhex("0600ff 0901 a101 1500 26ff00 7508") + b"".join(items) + b"\xc0"
 
 
-class _Switched(ReportDevice):
+class _ModeSwitchedDevice(ReportDevice):
     """Acts as a mouse until it is sent its mode switch, if it has one."""
 
     def __init__(self, mode_switch: bytes) -> None:
@@ -77,9 +77,9 @@ def _fill(layout: Layout, length: int, report: PenReport, ticks: int, sequence: 
     return bytes(data)
 
 
-class LayoutPad(_Switched):
+class LayoutPad(_ModeSwitchedDevice):
     def __init__(
-        self, description: Description, layout: Layout, length: int, scale: Scale, switch: bytes
+        self, description: PadDescription, layout: Layout, length: int, scale: Scale, switch: bytes
     ) -> None:
         super().__init__(switch)
         self.description, self.scale = description, scale
@@ -95,10 +95,10 @@ class LayoutPad(_Switched):
 
 
 def hid_pen_device(descriptor: bytes = PEN_DESCRIPTOR, usb_id: str = TEST_USB_ID) -> LayoutPad:
-    """A pen that sends the last pen report of any descriptor."""
+    """Make a pen that sends the last of the pen reports that the descriptor declares."""
     pen = list(hid_pen.find_pens(descriptor).values())[-1]
     return LayoutPad(
-        Description("hid-pen", "Simulated HID pen", usb_id, descriptor),
+        PadDescription("hid-pen", "Simulated HID pen", usb_id, descriptor),
         pen.layout,
         pen.fields[hid_pen.Usage.X].report_bytes,
         pen.scale(pen.declared_size_mm),
@@ -114,15 +114,15 @@ def fixed_layout_device(model: str) -> LayoutPad:
     length = profile.layout.lengths.start
     features = {profile.mode_switch[0]: len(profile.mode_switch)} if profile.mode_switch else {}
     descriptor = vendor_descriptor({profile.layout.report_id: length}, features)
-    description = Description(model, product.name, usb_id, descriptor)
+    description = PadDescription(model, product.name, usb_id, descriptor)
     return LayoutPad(description, profile.layout, length, profile.scale, profile.mode_switch)
 
 
-class Intuos(_Switched):
+class Intuos(_ModeSwitchedDevice):
     """An Intuos3 6x8."""
 
     scale = Scale(40640, 30480, 200, 200, 1023)
-    description = Description(
+    description = PadDescription(
         "wacom-intuos", "Wacom Intuos3 6x8", "056a:00b1", vendor_descriptor({1: 5, 2: 10}, {2: 2})
     )
 
@@ -147,7 +147,7 @@ class Stu(ReportDevice):
 
     scale = Scale(10800, 6480, 100, 100, 1023)
     _LAYOUTS = (wacom_stu.BASIC, wacom_stu.TIMED, wacom_stu.NUMBERED, wacom_stu.TIMED_AND_NUMBERED)
-    description = Description(
+    description = PadDescription(
         "wacom-stu",
         "STU-540",
         "056a:00a8",
@@ -199,10 +199,10 @@ class Stu(ReportDevice):
 
 
 class EventPen(ReportDevice):
-    """A pen as the kernel presents it: frames of the values that changed, and no empty frame."""
+    """An evdev pen. Like the kernel, it sends only changed values and no empty frames."""
 
     scale = Scale(21600, 13500, 100, 100, 2047)
-    description = Description("evdev", "Simulated input pen", TEST_USB_ID, scale=scale)
+    description = PadDescription("evdev", "Simulated input pen", TEST_USB_ID, scale=scale)
 
     def __init__(self) -> None:
         self._state: dict[tuple[int, int], int] = {}
@@ -212,6 +212,6 @@ class EventPen(ReportDevice):
         state = dict(zip(events.AXES, values, strict=True))
         state |= {events.BTN_TOUCH: report.down, events.BTN_TOOL_PEN: report.near}
         changed = {code: value for code, value in state.items() if self._state.get(code) != value}
-        # A host that opens the node while the pen is away reads the whole state for itself.
+        # Forget the state when the pen leaves, so that a host that connects later gets all of it.
         self._state = state if report.near else {}
         return events.pack(changed) if changed else b""

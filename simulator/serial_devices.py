@@ -3,7 +3,7 @@
 import msgspec
 
 from paraph.drivers.protocols import framing, topaz
-from paraph.drivers.reports import PenReport, Scale
+from paraph.drivers.protocols.reports import PenReport, Scale
 from paraph.simulator.devices import ReportDevice, SerialDevice
 
 MAX_COMMAND_BYTES = 64
@@ -14,16 +14,16 @@ class _WacomSerial(SerialDevice):
 
     def __init__(self) -> None:
         self.streaming = True  # as after power-on
-        self._heard = b""
+        self._received = b""
 
     def receive(self, data: bytes) -> bytes:
-        *commands, rest = (self._heard + data).split(b"\r")
+        *commands, rest = (self._received + data).split(b"\r")
         if rest == b"~#":  # the one query that needs no CR
             commands, rest = [*commands, rest], b""
-        self._heard = rest[-MAX_COMMAND_BYTES:]
-        return "".join(self._obey(command.strip()) for command in commands).encode()
+        self._received = rest[-MAX_COMMAND_BYTES:]
+        return "".join(self._execute(command.strip()) for command in commands).encode()
 
-    def _obey(self, command: bytes) -> str:
+    def _execute(self, command: bytes) -> str:
         if command in (b"SP", b"ST", b"$", b"#"):
             self.streaming = command != b"SP"
         lpi = round(self.scale.x_per_mm * 25.4)
@@ -35,7 +35,7 @@ class _WacomSerial(SerialDevice):
 
 
 class WacomIV(_WacomSerial):
-    """An ArtZ II."""
+    """A Wacom ArtZ II, which speaks protocol IV."""
 
     model_text = "UD-0608-R00 V1.4-4"
     scale = Scale(10240, 7680, 50, 50, 255)
@@ -56,7 +56,7 @@ class WacomIV(_WacomSerial):
 
 
 class WacomV(_WacomSerial):
-    """A serial Intuos."""
+    """A serial Wacom Intuos, which speaks protocol V."""
 
     model_text = "GD-0608-R00,V1.2-7"
     scale = Scale(20320, 16240, 100, 100, 1023)
@@ -102,7 +102,7 @@ def _packet(values: list[int]) -> bytes:
 
 
 class Framed(SerialDevice):
-    """A USB device on a serial line: an STU's serial mode, lent to the others as well."""
+    """Puts any USB device on a serial port, using the framing of an STU's serial mode."""
 
     def __init__(self, device: ReportDevice) -> None:
         self.device = device

@@ -16,11 +16,11 @@ _SENSOR_NOISE_MM = 0.015
 
 
 @dataclass(frozen=True, eq=False)
-class _Habit:
-    """How one hand performs an outline. Arrays have one entry a stroke."""
+class _WritingStyle:
+    """How one person writes an outline. Each array has one entry per stroke."""
 
-    beat_s: Floats  # the time that a stroke has to itself
-    overlap: Floats  # a bump's width over its beat: more is more fluent
+    duration_s: Floats  # the time from the start of a stroke to the start of the next
+    overlap: Floats  # the width of a stroke's speed peak over its duration; more is more fluent
     skew: Floats
     pressure: Floats
     azimuth_deg: Floats
@@ -31,16 +31,16 @@ class _Habit:
         chord_mm = np.diff(outline.targets_mm)
         count = len(chord_mm)
         # Isochrony: a stroke ten times as long takes only about twice the time.
-        beat_s = rng.uniform(0.085, 0.115) * (np.abs(chord_mm) / 8 + 0.1) ** 0.3
-        beat_s *= rng.lognormal(0, 0.17, count)
-        beat_s[outline.airborne] = rng.uniform(0.16, 0.3, outline.airborne.sum())
+        duration_s = rng.uniform(0.085, 0.115) * (np.abs(chord_mm) / 8 + 0.1) ** 0.3
+        duration_s *= rng.lognormal(0, 0.17, count)
+        duration_s[outline.airborne] = rng.uniform(0.16, 0.3, outline.airborne.sum())
         downward = -np.sin(np.angle(chord_mm))
         across = outline.targets_mm.real[1:] / np.ptp(outline.targets_mm.real)
         pressure = rng.uniform(0.4, 0.65) + rng.uniform(0.04, 0.12) * downward
         azimuth_deg = rng.uniform(100, 160) + rng.normal(0, 8) * across + 2 * downward
         altitude_deg = rng.uniform(45, 65) + rng.normal(0, 4) * across + 1.5 * downward
         return cls(
-            beat_s=beat_s * np.clip(beat_s.sum(), 1.8, 3.3) / beat_s.sum(),
+            duration_s=duration_s * np.clip(duration_s.sum(), 1.8, 3.3) / duration_s.sum(),
             overlap=rng.uniform(0.36, 0.44) * rng.lognormal(0, 0.08, count),
             skew=rng.uniform(0.15, 0.3, count),
             pressure=pressure + _drift(rng, count, 0.09),
@@ -49,12 +49,12 @@ class _Habit:
         )
 
     def varied(self, rng: np.random.Generator) -> Self:
-        """The habit as it comes out on one occasion."""
-        count = len(self.beat_s)
+        """Return the style with the random variation of a single attempt."""
+        count = len(self.duration_s)
         tempo = rng.uniform(-0.08, 0.08) + _drift(rng, count, 0.06) + rng.normal(0, 0.08, count)
         return replace(
             self,
-            beat_s=self.beat_s * np.exp(tempo),
+            duration_s=self.duration_s * np.exp(tempo),
             overlap=self.overlap * rng.lognormal(0, 0.06, count),
             skew=self.skew * rng.lognormal(0, 0.08, count),
             pressure=self.pressure * rng.lognormal(0, 0.06) + _drift(rng, count, 0.04),
@@ -66,8 +66,8 @@ class _Habit:
         chord_mm = np.diff(outline.targets_mm)
         return Strokes.peaking(
             length_mm=np.abs(chord_mm) / np.sinc(outline.turn_rad / (2 * np.pi)),
-            peak_s=np.cumsum(self.beat_s) - self.beat_s / 2,
-            width_s=self.overlap * self.beat_s,
+            peak_s=np.cumsum(self.duration_s) - self.duration_s / 2,
+            width_s=self.overlap * self.duration_s,
             skew=self.skew,
             heading_rad=np.angle(chord_mm),
             turn_rad=outline.turn_rad,
@@ -81,34 +81,35 @@ class Signer:
         self._seed = seed
         rng = np.random.default_rng([seed, 0])
         self._outline = invent_outline(rng)
-        self._habit = _Habit.invent(self._outline, rng)
+        self._style = _WritingStyle.invent(self._outline, rng)
 
     def sign(self, attempt: int) -> Signature:
-        """A genuine signature: each attempt differs a little in shape, rhythm and pressure."""
-        return _write(*self._attempt(attempt), tremor_mm=0.02)
+        """Write a genuine signature. Attempts differ a little in shape, rhythm and pressure."""
+        outline, style, rng = self._attempt(attempt)
+        return _write(outline, style, rng, tremor_mm=0.02)
 
     def strokes(self, attempt: int) -> Strokes:
-        """The strokes that make `sign(attempt)`, on its clock."""
-        outline, habit, _ = self._attempt(attempt)
-        return habit.strokes(outline)
+        """Return the lognormal strokes behind `sign(attempt)`, on the same time axis."""
+        outline, style, _ = self._attempt(attempt)
+        return style.strokes(outline)
 
     def forge(self, attempt: int) -> Signature:
-        """A copy of the shape in another hand: slower, in more strokes, and shakier."""
+        """Write a forgery. It copies the shape, but is slower, shakier and has more strokes."""
         rng = np.random.default_rng([self._seed, 2, attempt])
-        outline = _piecemeal(_distorted(self._outline, rng, error=1.4), rng)
-        habit = _Habit.invent(outline, rng)
-        beat_s = habit.beat_s * rng.lognormal(0, 0.25, len(habit.beat_s))
-        beat_s *= rng.uniform(1.6, 2.2) * self._habit.beat_s.sum() / beat_s.sum()
-        beat_s[outline.airborne] = rng.uniform(0.3, 0.5, outline.airborne.sum())
-        return _write(outline, replace(habit, beat_s=beat_s), rng, tremor_mm=0.09)
+        outline = _split_strokes(_distorted(self._outline, rng, error=1.4), rng)
+        style = _WritingStyle.invent(outline, rng)
+        duration_s = style.duration_s * rng.lognormal(0, 0.25, len(style.duration_s))
+        duration_s *= rng.uniform(1.6, 2.2) * self._style.duration_s.sum() / duration_s.sum()
+        duration_s[outline.airborne] = rng.uniform(0.3, 0.5, outline.airborne.sum())
+        return _write(outline, replace(style, duration_s=duration_s), rng, tremor_mm=0.09)
 
-    def _attempt(self, attempt: int) -> tuple[Outline, _Habit, np.random.Generator]:
+    def _attempt(self, attempt: int) -> tuple[Outline, _WritingStyle, np.random.Generator]:
         rng = np.random.default_rng([self._seed, 1, attempt])
-        return _distorted(self._outline, rng, error=1.0), self._habit.varied(rng), rng
+        return _distorted(self._outline, rng, error=1.0), self._style.varied(rng), rng
 
 
 def _drift(rng: np.random.Generator, count: int, deviation: float, span: int = 5) -> Floats:
-    """Noise that changes over about `span` entries."""
+    """Make smooth noise that changes over about `span` entries."""
     window = np.hanning(span + 2)[1:-1]
     noise = rng.normal(0, deviation / np.linalg.norm(window), count + span - 1)
     return np.convolve(noise, window, "valid")
@@ -119,7 +120,7 @@ def _plane_drift(rng: np.random.Generator, count: int, deviation: float, span: i
 
 
 def _distorted(outline: Outline, rng: np.random.Generator, error: float) -> Outline:
-    """The outline at another size, slant and angle, with every target missed a little."""
+    """Change the outline's size, slant and angle, and move each target a little."""
     count = len(outline.targets_mm)
     reach_mm = np.abs(np.diff(outline.targets_mm, prepend=outline.targets_mm[1]))
     miss_mm = _plane_drift(rng, count, 1.0, 1) * (0.22 + 0.035 * reach_mm)
@@ -133,8 +134,8 @@ def _distorted(outline: Outline, rng: np.random.Generator, error: float) -> Outl
     )
 
 
-def _piecemeal(outline: Outline, rng: np.random.Generator) -> Outline:
-    """The same arcs, the long ones drawn in several goes, as by someone who checks a model."""
+def _split_strokes(outline: Outline, rng: np.random.Generator) -> Outline:
+    """Split long arcs into several strokes, as a forger does who keeps checking the original."""
     chord_mm = np.diff(outline.targets_mm)
     pieces = 1 + rng.poisson(np.sqrt(np.abs(chord_mm)) / 4) * ~outline.airborne
     stroke = np.repeat(np.arange(len(pieces)), pieces)
@@ -148,24 +149,26 @@ def _piecemeal(outline: Outline, rng: np.random.Generator) -> Outline:
 
 
 def _write(
-    outline: Outline, habit: _Habit, rng: np.random.Generator, tremor_mm: float
+    outline: Outline, style: _WritingStyle, rng: np.random.Generator, tremor_mm: float
 ) -> Signature:
-    """What a pad would record, from first contact to last."""
-    strokes = habit.strokes(outline)
-    ends_s = np.cumsum(habit.beat_s)
+    """Sample the pen's movement as a pad would, from first contact to last."""
+    strokes = style.strokes(outline)
+    ends_s = np.cumsum(style.duration_s)
     t_s = np.arange(round(ends_s[-1] * RATE_HZ) + rng.integers(0, 4)) / RATE_HZ
     count = len(t_s)
     path_mm = strokes.path_mm(t_s) + _plane_drift(rng, count, tremor_mm, 9)
     path_mm += _plane_drift(rng, count, _SENSOR_NOISE_MM, 1)
 
-    # Positive on the paper: the time to the nearest landing or take-off.
+    # The time to the nearest pen-down or pen-up. It is negative while the pen is lifted.
     contact_s = np.minimum(t_s, t_s[-1] - t_s) + 1 / RATE_HZ
     for lift in np.flatnonzero(outline.airborne):
-        half_s = habit.beat_s[lift] * rng.uniform(0.36, 0.46)
+        half_s = style.duration_s[lift] * rng.uniform(0.36, 0.46)
         contact_s = np.minimum(contact_s, np.abs(t_s - strokes.peak_s[lift]) - half_s)
 
     def sampled(by_stroke: Floats, noise: float) -> Floats:
-        return np.interp(t_s, ends_s - habit.beat_s / 4, by_stroke) + _drift(rng, count, noise, 9)
+        return np.interp(t_s, ends_s - style.duration_s / 4, by_stroke) + _drift(
+            rng, count, noise, 9
+        )
 
     firmness = -np.expm1(-np.maximum(contact_s, 0) / 0.03)
     return Signature(
@@ -173,8 +176,8 @@ def _write(
         x_mm=path_mm.real - path_mm.real.min() + _MARGIN_MM,
         y_mm=path_mm.imag - path_mm.imag.min() + _MARGIN_MM,
         down=contact_s > 0.005,
-        pressure=np.clip(sampled(habit.pressure, 0.01), 0.12, 1) * firmness * (contact_s > 0.005),
-        azimuth_deg=sampled(habit.azimuth_deg, 0.5),
-        altitude_deg=sampled(habit.altitude_deg, 0.3),
+        pressure=np.clip(sampled(style.pressure, 0.01), 0.12, 1) * firmness * (contact_s > 0.005),
+        azimuth_deg=sampled(style.azimuth_deg, 0.5),
+        altitude_deg=sampled(style.altitude_deg, 0.3),
         pad=PAD,
     )

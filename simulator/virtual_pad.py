@@ -14,7 +14,7 @@ from paraph.drivers.transports.serial_port import is_pseudo_terminal
 from paraph.errors import InputError
 from paraph.files import naming
 from paraph.models.signature import Signature
-from paraph.simulator.catalogue import make_device, on_line
+from paraph.simulator.catalogue import as_serial_device, make_device
 from paraph.simulator.faults import NO_FAULTS, Faults, disturb
 
 LISTEN_S = 0.05
@@ -27,8 +27,8 @@ class VirtualPad:
         self.model = model
         self.link = Path(link)
         self.device = make_device(model)
-        self._line = on_line(self.device)
-        self._lock = threading.Lock()  # over the device and the terminal
+        self._line = as_serial_device(self.device)
+        self._lock = threading.Lock()  # guards the device and the terminal
         self._unplugged = threading.Event()
         self._unplugged.set()
 
@@ -40,7 +40,7 @@ class VirtualPad:
         self.unplug()
 
     def plug(self) -> None:
-        """Power up afresh, on a new terminal."""
+        """Plug in a freshly started device, on a new pseudo-terminal."""
         if not self._unplugged.is_set():
             return
         with naming(self.link):
@@ -48,13 +48,13 @@ class VirtualPad:
                 self.link.unlink()  # left by a simulator that was killed
             if os.path.lexists(self.link):
                 raise InputError("file_error", "it exists already; choose another path to link")
-            # Holding the host's end too keeps ours readable while no host has it open.
-            self._ours, self._hosts = os.openpty()
-            tty.setraw(self._hosts)
-            os.set_blocking(self._ours, False)
-            self.link.symlink_to(os.ttyname(self._hosts))
+            # Keep the host's end open too, or reads would fail while no host is connected.
+            self._device_fd, self._host_fd = os.openpty()
+            tty.setraw(self._host_fd)
+            os.set_blocking(self._device_fd, False)
+            self.link.symlink_to(os.ttyname(self._host_fd))
         self.device = make_device(self.model)
-        self._line = on_line(self.device)
+        self._line = as_serial_device(self.device)
         self._unplugged.clear()
         self._listener = threading.Thread(target=self._listen, name="virtual-pad", daemon=True)
         self._listener.start()
@@ -65,13 +65,13 @@ class VirtualPad:
         self._unplugged.set()
         self._listener.join()
         with self._lock:
-            if os.path.realpath(self.link) == os.ttyname(self._hosts):
+            if os.path.realpath(self.link) == os.ttyname(self._host_fd):
                 self.link.unlink()
-            os.close(self._ours)
-            os.close(self._hosts)
+            os.close(self._device_fd)
+            os.close(self._host_fd)
 
     def play(self, signature: Signature, faults: Faults = NO_FAULTS) -> None:
-        """Returns when the pen has left the pad, or the pad is unplugged."""
+        """Play a signature in real time. Return when it ends or the pad is unplugged."""
         self._answer_host()  # its last command may be the one that starts the stream
         with self._lock:
             traffic = self._line.traffic(signature)
@@ -85,17 +85,17 @@ class VirtualPad:
             self.unplug()
 
     def send(self, data: bytes) -> None:
-        """Put bytes on the line. As on a real one, what no host has room for is lost."""
+        """Send bytes to the host. As on a real port, they are lost if its buffer is full."""
         with self._lock, suppress(BlockingIOError):
             if not self._unplugged.is_set():
-                os.write(self._ours, data)
+                os.write(self._device_fd, data)
 
     def _listen(self) -> None:
         while not self._unplugged.is_set():
-            if select.select([self._ours], [], [], LISTEN_S)[0]:
+            if select.select([self._device_fd], [], [], LISTEN_S)[0]:
                 self._answer_host()
 
     def _answer_host(self) -> None:
         with self._lock, suppress(BlockingIOError):
             if not self._unplugged.is_set():
-                os.write(self._ours, self._line.receive(os.read(self._ours, 4096)))
+                os.write(self._device_fd, self._line.receive(os.read(self._device_fd, 4096)))

@@ -1,4 +1,4 @@
-"""Collects one signature from pen input. Pure: the only time it knows comes with the input."""
+"""Collects one signature from pen input. It reads no clock: all times come with the input."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ MIN_INK_MM = 3.0
 MIN_CONTACT_S = 0.1
 MAX_LOST_SHARE = 0.05
 MAX_LOST_RUN_S = 0.1
-BEHIND_S = 0.15  # a reader that keeps up reports more often than this
+BEHIND_S = 0.15  # a reader that has been silent for this long has fallen behind
 CATCH_UP_S = 0.05
 BRIEF_LIFT_S = 0.5  # a pen that lands again this soon is still on the same signature
 TREMOR_MM = 1.0  # a pen that stays within this is resting
@@ -24,7 +24,7 @@ GLITCH_MM = 5.0  # no hand goes this far and back within two samples
 
 @dataclass(frozen=True)
 class CaptureFault:
-    """Why there is no signature. It says nothing about who signed."""
+    """The reason why a capture gave no signature. It says nothing about who signed."""
 
     code: str
     message: str
@@ -39,10 +39,10 @@ PAD_FLOODING = CaptureFault("pad_flooding", "the pad sends more than any pen cou
 PAD_LOST = CaptureFault("pad_lost", "the pad went away during the signature; check its cable")
 
 
-class _Leftover:
-    """Follows a signature that was begun too early, until the pen stops or leaves the pad.
+class _EarlyInkFilter:
+    """Discards a signature begun before the capture, until the pen stops or leaves the pad.
 
-    Its remaining strokes would be judged as a signature, and cost the customer an attempt.
+    Otherwise its last strokes would be judged as a signature and cost the customer an attempt.
     """
 
     def __init__(self, opened_mono: float) -> None:
@@ -51,7 +51,7 @@ class _Leftover:
         self._until_mono = -math.inf
         self._moved_from_mm: complex | None = None
 
-    def claims(self, sample: PenSample) -> bool:
+    def discards(self, sample: PenSample) -> bool:
         if not self._in_stroke and sample.arrival_mono >= max(self._opened_mono, self._until_mono):
             return False
         self._in_stroke = sample.down
@@ -69,13 +69,13 @@ class _Leftover:
 
 
 class Capture:
-    """From the first new contact after `opened_mono` until `finish`, or a pause without contact.
+    """Collects ink from the first new contact after `opened_mono` until `finish` or a pause.
 
-    A pen that is down and silent is resting, not lifted: many pads report only changes.
+    A pen that is down but sends nothing counts as resting, because many pads report only changes.
     """
 
     def __init__(self, opened_mono: float, pause_s: float = DEFAULT_PAUSE_S) -> None:
-        self._leftover = _Leftover(opened_mono)
+        self._early_ink = _EarlyInkFilter(opened_mono)
         self._pause_s = pause_s
         self._pad = ""
         self._samples: list[PenSample] = []
@@ -87,7 +87,7 @@ class Capture:
         self.lost_samples = 0
 
     def feed(self, pen_input: PenInput) -> Signature | CaptureFault | None:
-        """The result once there is one, and from then on."""
+        """Add pen input. Return the result if the capture has ended, or else None."""
         self._pad, self._read_until_mono = pen_input.pad, pen_input.until_mono
         for sample in pen_input.samples:
             if self._result is not None:
@@ -103,9 +103,9 @@ class Capture:
         return self._result
 
     def request_finish(self, now_mono: float) -> Signature | CaptureFault | None:
-        """The customer is done. None if ink may still be on its way: `feed` then ends it soon.
+        """Ask to finish. If ink may still be arriving, return None; `feed` then finishes soon.
 
-        On a busy host the till's word can overtake the last strokes.
+        On a busy box, the till's `finish` can arrive before the last strokes do.
         """
         lifted = self.signing and self._lifted_mono is not None
         if lifted and now_mono - self._read_until_mono < BEHIND_S:
@@ -114,16 +114,16 @@ class Capture:
         return self._result
 
     def finish(self) -> Signature | CaptureFault:
-        """End with what has been fed."""
+        """End the capture now, with the samples that it has."""
         if self._result is None:
             self._result = self._assemble()
             self._samples.clear()
         return self._result
 
     def _take(self, sample: PenSample) -> CaptureFault | None:
-        if self._leftover.claims(sample):
-            # The reader marks the beginning with such a sample. Whatever was on its way before
-            # that belongs to the previous signature.
+        if self._early_ink.discards(sample):
+            # The reader starts each capture with a sample that is discarded here. Anything
+            # collected before it belongs to the previous signature.
             self._samples.clear()
             self.signing = False
             return None
@@ -150,7 +150,7 @@ class Capture:
         contacts = [index for index, sample in enumerate(samples) if sample.down]
         if len(contacts) < 2:
             return TOO_LITTLE_INK
-        timeline = rebuild_clock(samples)  # the hover after the last stroke helps to place it
+        timeline = rebuild_clock(samples)  # trailing hover samples improve the fit
         self.lost_samples = int(timeline.lost.sum())
         if (
             self.lost_samples > MAX_LOST_SHARE * (len(contacts) + self.lost_samples)
@@ -176,13 +176,13 @@ def _without_glitches(samples: list[PenSample]) -> list[PenSample]:
     return [
         sample
         for sample, glitch in zip(samples, glitches, strict=True)
-        # A lift must stay wherever it is, or two strokes would join.
+        # Never drop a pen-up sample, or two strokes would join.
         if not (glitch and sample.down)
     ]
 
 
 def to_signature(samples: Sequence[PenSample], timeline: Timeline, pad: str) -> Signature:
-    """Samples on their rebuilt clock, with the gaps inside strokes filled at the pad's rate."""
+    """Build a signature on the rebuilt clock, interpolating samples lost inside strokes."""
     t_s = timeline.t_mono[: len(samples)] - timeline.t_mono[0]
     down = np.array([sample.down for sample in samples])
     slots = np.where(down[1:] & down[:-1], np.rint(np.diff(t_s) / timeline.period_s), 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class PenSample(NamedTuple):
-    """One look at the pen. x grows to the right and y upwards."""
+    """The pen's state at one instant. x grows to the right and y upwards."""
 
     arrival_mono: float  # when the host read it, which may be long after the pad took it
     x_mm: float
@@ -16,7 +16,7 @@ class PenSample(NamedTuple):
     altitude_deg: float | None = None  # 90 is upright
     ticks: int | None = None  # the pad's clock, unwrapped, in a unit of its own
     sequence: int | None = None  # the pad's count of its reports, unwrapped
-    after_overflow: bool = False  # the kernel threw away an unknown number before this one
+    after_overflow: bool = False  # the kernel dropped an unknown number of samples before this
     near: bool = True  # False once the pen has left the pad's range
 
 

@@ -2,7 +2,7 @@
 
 A pad samples evenly, but the host sees each sample late by an unknown delay: the USB poll, a
 serial adapter's buffer, a busy processor. A delay is never negative, and a backlog is caught up,
-so the samples that came soonest trace the pad's own clock. What is never caught up is a real gap.
+so the least delayed samples show the pad's own clock. A delay that stays is a real gap.
 The stream is cut into pieces at those gaps, and the pieces share one rate.
 
 Arrivals alone cannot tell a 200 Hz pad polled every 4 ms from a 250 Hz pad that loses every fifth
@@ -19,11 +19,11 @@ from paraph.drivers.capture.samples import PenSample
 from paraph.models.signature import Bools, Floats, Indices
 
 USUAL_PERIOD_S = 0.005  # assumed where everything arrived at once
-CLUMP_S = 0.0005  # samples closer than this were waiting together
+CLUMP_S = 0.0005  # samples that arrive closer than this were buffered together: a clump
 NOISE_MM = 0.06  # a step this short says nothing about speed
 JUMP = 1.4  # a step this many times its neighbours' length spans a lost sample
 LONG_JUMP = 2.5  # the same for a gap of more than three samples, which might be a rest
-WITNESSES = 4  # later arrivals that must stay late before a gap without a jump is believed
+CONFIRMING_READS = 4  # later reads that must stay late to confirm a gap without a jump
 JITTER_SAMPLES = 3
 RATE_SPAN = 16  # samples over which the jitter of two arrivals is spread
 
@@ -32,15 +32,15 @@ RATE_SPAN = 16  # samples over which the jitter of two arrivals is spread
 class Timeline:
     t_mono: Floats  # for each sample; never steps back
     period_s: float
-    lost: Indices  # for each step between two samples, how many of ink went missing in it
+    lost: Indices  # the number of ink samples lost in each step between two samples
 
 
 @dataclass(frozen=True)
 class _Stream:
-    """Arrays for each sample, then for each step from one sample to the next."""
+    """The first two arrays have an entry per sample, and the rest one per step between samples."""
 
     arrival_mono: Floats
-    timely: Bools  # the last of its clump, and so the least delayed
+    timely: Bools  # marks the last sample of each clump, which is the least delayed
     inked: Bools
     steps_mm: Floats
     pace: Floats  # the step's length over that of its neighbours; 1 outside strokes
@@ -64,14 +64,14 @@ def rebuild_clock(samples: Sequence[PenSample]) -> Timeline:
     missing = np.maximum(np.rint(np.diff(t_mono) / period_s) - 1, 0)
     if numbers is None:
         lost = missing * (stream.pace > np.where(missing > 3, LONG_JUMP, JUMP))
-    else:  # bounded by the time that passed, in case the count restarted
+    else:  # limit the loss by the time that passed, in case the counter restarted
         lost = np.clip(numbers - max(float(np.quantile(numbers, 0.1)), 1), 0, missing + 1)
         lost *= down[1:] | down[:-1]
     return Timeline(t_mono, period_s, lost.astype(np.intp))
 
 
 def _counter_steps(counts: list[int | None]) -> Floats | None:
-    """None for a counter that is absent, or is declared but does not count."""
+    """Return a counter's increments, or None if it is absent or does not advance."""
     if None in counts:
         return None
     steps = np.diff(np.array(counts, float))
@@ -100,7 +100,7 @@ def _fit_ticks(stream: _Stream, steps: Floats) -> tuple[Floats, float]:
 def _fit_arrivals(stream: _Stream) -> tuple[Floats, float]:
     slots = np.arange(len(stream.arrival_mono), dtype=float)
     period_s = _rough_period_s(stream, np.ones(len(stream.inked)))
-    # Heavy loss passes for a slower pad, unless the waits and the ink's jumps go together.
+    # Heavy loss looks like a slower pad. Only with loss do long waits match jumps in the ink.
     waits = _waits_in_periods(stream)
     skipped = np.clip(np.rint(stream.pace) - 1, 0, 3)
     if _waits_make_jumps(stream, waits):
@@ -114,7 +114,7 @@ def _fit_arrivals(stream: _Stream) -> tuple[Floats, float]:
 
 
 def _waits_in_periods(stream: _Stream) -> Floats:
-    """Each wait in units of the short ones, as if nothing were ever delayed."""
+    """Express each wait as a multiple of the short waits, assuming that there is no delay."""
     waits_s = np.diff(stream.arrival_mono)
     short_s = max(float(np.quantile(waits_s, 0.25)), CLUMP_S)
     waits: Floats = np.maximum(np.rint(waits_s / short_s), 1)
@@ -122,7 +122,7 @@ def _waits_in_periods(stream: _Stream) -> Floats:
 
 
 def _waits_make_jumps(stream: _Stream, waits: Floats) -> bool:
-    """Whether the pen's speed is much steadier if the long waits are believed."""
+    """Test whether the pen's speed is much steadier if long waits count as lost samples."""
     moving = stream.inked & (stream.steps_mm > NOISE_MM)
     pairs = moving[1:] & moving[:-1]
     changes = np.diff(np.log(np.maximum(stream.steps_mm, NOISE_MM)))[pairs]
@@ -131,7 +131,7 @@ def _waits_make_jumps(stream: _Stream, waits: Floats) -> bool:
 
 
 def _jumps_take_time(stream: _Stream, skipped: Floats, period_s: float) -> bool:
-    """The weaker test that is left for clumps. Some sensors' ink is jumpy by nature."""
+    """Test whether jumps in the ink come with late clumps. Some sensors jump without loss."""
     timely = np.flatnonzero(stream.timely)
     in_stroke = np.diff(_running(~stream.inked)[timely]) == 0
     extra = np.diff(_running(skipped)[timely])[in_stroke]
@@ -143,9 +143,9 @@ def _jumps_take_time(stream: _Stream, skipped: Floats, period_s: float) -> bool:
 
 
 def _rough_period_s(stream: _Stream, periods: Floats) -> float:
-    """`periods` guesses how many periods each step took."""
+    """Estimate the sampling period, given a guess at how many periods each step took."""
     slots, lifts = _running(periods), _running(~stream.inked)
-    timely = np.flatnonzero(stream.timely[:-1])  # nothing shows how late the very last one is
+    timely = np.flatnonzero(stream.timely[:-1])  # the last sample's delay cannot be known
     later = np.searchsorted(timely, timely + min(RATE_SPAN, len(slots) // 2))
     first, last = timely[later < len(timely)], timely[later[later < len(timely)]]
     if not len(first):
@@ -160,7 +160,7 @@ def _rough_period_s(stream: _Stream, periods: Floats) -> float:
 
 
 def _find_gaps(stream: _Stream, elapsed_s: Floats, period_s: float, least_periods: float) -> Bools:
-    """The steps in which time passed that was never caught up."""
+    """Mark the steps after which all samples stay late. These are real gaps, not delays."""
     rises = np.diff(_least_ahead(stream.arrival_mono - elapsed_s)) / period_s
     # Jitter lets part of a gap show a few samples early.
     gaps = np.convolve(rises, np.ones(JITTER_SAMPLES + 1))[: len(rises)]
@@ -168,41 +168,43 @@ def _find_gaps(stream: _Stream, elapsed_s: Floats, period_s: float, least_period
     lifts = _running(~stream.inked)
     cuts = np.zeros(len(rises), bool)
     for step in np.flatnonzero((rises > least_periods / 2) & (gaps > least_periods)):
-        # A gap shows before a clump, but lies anywhere within it or, when the kernel's queue
-        # overflowed, just after it.
+        # The delay appears at the start of a clump, but the gap may be anywhere inside the
+        # clump, or just after it if the kernel's queue overflowed.
         clump = np.searchsorted(timely, step + 1)
         end = timely[clump]
         alone = end == step + 1
         pace = stream.pace[step : end + (not alone)]
-        witnesses = np.count_nonzero(lifts[timely[clump : clump + WITNESSES]] == lifts[step])
+        confirming = np.count_nonzero(
+            lifts[timely[clump : clump + CONFIRMING_READS]] == lifts[step]
+        )
         lifted = step + np.flatnonzero(~stream.inked[step:end])
         if len(lifted):
             cuts[lifted[0]] = True
-        elif witnesses < (2 if alone else WITNESSES):
-            # It may only be the stroke's end that is late.
+        elif confirming < (2 if alone else CONFIRMING_READS):
+            # Too few reads follow to rule out a mere delay, so require a long jump.
             cuts[step + pace.argmax()] |= pace.max() > max(LONG_JUMP, gaps[step] / 3)
         elif pace.max() > JUMP:
             likeliest = np.argsort(-pace)[: max(round(rises[step]), 1)]
             cuts[step + likeliest[pace[likeliest] > JUMP]] = True
-        elif witnesses == WITNESSES:
+        elif confirming == CONFIRMING_READS:
             cuts[step] |= gaps[step] > (0.75 if alone else 3)
     return cuts
 
 
 def _refine(stream: _Stream, counts: Floats, cuts: Bools, count_s: float, period_s: float) -> float:
-    """Seconds per count, by least squares over prompt arrivals with an offset for each piece."""
+    """Fit seconds per count by least squares over prompt arrivals, with an offset per piece."""
     pieces = _running(cuts).astype(np.intp)
-    # A clump that ends a piece may be any amount late: nothing follows to show it.
-    vouched = stream.timely & (np.append(~cuts, False) | np.roll(stream.timely, 1))
+    # Skip a clump that ends a piece, because no later sample shows how late it is.
+    reliable = stream.timely & (np.append(~cuts, False) | np.roll(stream.timely, 1))
     for _ in range(2):
         delay_s = stream.arrival_mono - _least_nearby(
             stream.arrival_mono - counts * count_s, pieces
         )
-        prompt = vouched & (delay_s - counts * count_s < 1.2 * period_s)
+        prompt = reliable & (delay_s - counts * count_s < 1.2 * period_s)
         piece, count = pieces[prompt], counts[prompt]
         centres = np.bincount(piece, count) / np.maximum(np.bincount(piece), 1)
         spread = count - centres[piece]
-        # Two arrivals close together would say less than the rough guess does.
+        # Keep the rough estimate if the arrivals span too little time to improve it.
         if (spread @ spread) * (count_s / period_s) ** 2 < RATE_SPAN**2:
             break
         waited_s = stream.arrival_mono[prompt] - stream.arrival_mono[0]
@@ -211,7 +213,7 @@ def _refine(stream: _Stream, counts: Floats, cuts: Bools, count_s: float, period
 
 
 def _least_nearby(lag_s: Floats, pieces: Indices) -> Floats:
-    """The least lag within short blocks of each piece, which a wrong rate cannot tilt far."""
+    """Take the least lag in short blocks of each piece, so that a wrong rate has little effect."""
     starts = np.diff(pieces, prepend=-1) > 0
     starts[:: 4 * RATE_SPAN] = True
     least_s: Floats = np.minimum.reduceat(lag_s, np.flatnonzero(starts))[np.cumsum(starts) - 1]
@@ -219,7 +221,7 @@ def _least_nearby(lag_s: Floats, pieces: Indices) -> Floats:
 
 
 def _place(stream: _Stream, elapsed_s: Floats, cuts: Bools) -> Floats:
-    """Shift each piece so that its promptest sample has no delay."""
+    """Shift each piece in time so that its least delayed sample has no delay."""
     starts = np.flatnonzero(np.concatenate([[True], cuts]))
     lengths = np.diff(starts, append=len(elapsed_s))
     lag_s = stream.arrival_mono - elapsed_s

@@ -1,4 +1,4 @@
-"""Chooses the pad by what it is, never by the name that its node happens to have today."""
+"""Finds the pad by its USB identity, because device node names change between boots."""
 
 import os
 from dataclasses import dataclass, replace
@@ -6,16 +6,17 @@ from functools import lru_cache
 from pathlib import Path
 
 from paraph.drivers.catalogue.products import product_of
-from paraph.drivers.catalogue.profiles import PROFILES, Protocol, Transport
+from paraph.drivers.catalogue.profiles import PROFILES, Transport
 from paraph.drivers.catalogue.udev import Node, list_nodes, node_at
 from paraph.drivers.protocols.hid_descriptor import Tag, parse_descriptor
 from paraph.drivers.protocols.hid_pen import find_pens
 from paraph.drivers.protocols.layout import Layout
+from paraph.drivers.protocols.topaz import TopazDecoder
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadError, PadFault
 from paraph.drivers.transports.serial_port import is_pseudo_terminal
 
-FTDI = "0403:60"  # its generic ids; a receipt printer or a scale may have the same one
+FTDI = "0403:60"  # the prefix of FTDI's generic ids, which printers and scales use too
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Candidate:
 
 
 def find_pad(settings: PadSettings) -> Candidate:
-    """The one pad that the settings describe. Raises PadError, or OSError for a missing path."""
+    """Find the pad that the settings describe. Raise PadError, or OSError for a missing path."""
     if settings.path is None:
         return choose(settings, list_nodes())
     path = os.path.realpath(settings.path, strict=True)
@@ -34,7 +35,7 @@ def find_pad(settings: PadSettings) -> Candidate:
     if node is None:
         raise PadError(
             PadFault.UNSUPPORTED,
-            f"{settings.path} is no serial port, hidraw, event or USB node; see `paraph pads`",
+            f"{settings.path} is not a serial, hidraw, event or USB node; see `paraph pads`",
         )
     return choose(settings, [node])
 
@@ -45,7 +46,7 @@ def choose(settings: PadSettings, nodes: list[Node]) -> Candidate:
     nodes = [node for node in nodes if settings.serial in (None, node.serial)]
     found = recognise(nodes, settings.model)
     if all(one.problem for one in found) and (settings.path or settings.usb_id or settings.serial):
-        found = _on_trust(nodes, settings) or found
+        found = _configured_candidates(nodes, settings) or found
     usable = [candidate for candidate in found if not candidate.problem]
     if len(usable) > 1:
         names = ", ".join(f"{one.node.name} at {one.node.path}" for one in usable)
@@ -55,10 +56,10 @@ def choose(settings: PadSettings, nodes: list[Node]) -> Candidate:
     if usable:
         return usable[0]
     problems = (candidate.problem for candidate in found or recognise(nodes))
-    raise next(filter(None, problems), _absence(settings))
+    raise next(filter(None, problems), _not_found_error(settings))
 
 
-def _absence(settings: PadSettings) -> PadError:
+def _not_found_error(settings: PadSettings) -> PadError:
     if settings.path:
         return PadError(
             PadFault.UNSUPPORTED,
@@ -74,7 +75,7 @@ def _absence(settings: PadSettings) -> PadError:
 
 
 def recognise(nodes: list[Node], model: str | None = None) -> list[Candidate]:
-    """The best way to read each device that is a pad, or is of this model."""
+    """Pick the best node of each device that is a pad. With `model`, keep only that model."""
     best: dict[str, Candidate] = {}
     for node in sorted(nodes, key=_preference):
         candidate = _recognise(node)
@@ -94,7 +95,7 @@ def _preference(node: Node) -> tuple[bool, int, int]:
 
 
 def _declares(descriptor: bytes, layout: Layout) -> bool:
-    """Tells the pen's interface from the touch sensor's, which may use the same report id."""
+    """Check for the pen's report by length too, as a touch interface may use the same id."""
     return any(
         one.kind is Tag.INPUT
         and one.report_id == layout.report_id
@@ -105,20 +106,20 @@ def _declares(descriptor: bytes, layout: Layout) -> bool:
 
 @lru_cache(maxsize=32)
 def _pen_rank(descriptor: bytes) -> int:
-    """0 for no pen. Many tablets declare a mouse with pressure that they never use: 1, not 2."""
+    """Return 2 for a pen, 1 for a mouse with pressure (which is often unused), or else 0."""
     return max((2 - pen.poses_as_mouse for pen in find_pens(descriptor).values()), default=0)
 
 
 def _is_model(candidate: Candidate, model: str | None) -> bool:
     if model and candidate.model == "topaz":  # USB does not tell which Topaz it is
-        return PROFILES[model].protocol is Protocol.TOPAZ
+        return PROFILES[model].decoder is TopazDecoder
     return model in (None, candidate.model)
 
 
 def _recognise(node: Node) -> Candidate | None:
     product = product_of(node.usb_id, node.serial)
-    if product and product.refusal:
-        problem = f"the {product.name} is not supported: {product.refusal}"
+    if product and product.unsupported:
+        problem = f"the {product.name} is not supported: {product.unsupported}"
         return Candidate(node, "", PadError(PadFault.UNSUPPORTED, problem))
     if node.transport is Transport.EVDEV:
         return Candidate(node, "evdev")
@@ -137,23 +138,20 @@ def _recognise(node: Node) -> Candidate | None:
     return Candidate(node, "hid-pen") if _pen_rank(node.descriptor) else None
 
 
-def _on_trust(nodes: list[Node], settings: PadSettings) -> list[Candidate]:
-    """Devices that the configuration singles out, and declares to be of its model."""
+def _configured_candidates(nodes: list[Node], settings: PadSettings) -> list[Candidate]:
+    """Accept unrecognised devices that the configuration both selects and gives a model."""
     if settings.model is None or any(one.problem and not one.model for one in recognise(nodes)):
         return []
     profile = PROFILES[settings.model]
-
     with_ports = {node.device for node in nodes if node.transport is Transport.SERIAL}
 
     def fits(node: Node) -> bool:
         if node.usb_id.startswith(FTDI) and not (settings.path or settings.serial):
             return False
         if node.transport is Transport.SERIAL:
-            speaks_serial = (
-                profile.transport is Transport.SERIAL or profile.protocol is Protocol.STU
-            )
+            speaks_serial = profile.transport is Transport.SERIAL or profile.has_serial_mode
             return speaks_serial or is_pseudo_terminal(node.path)
-        could_be_pen = node.interface == 0 and profile.protocol is not Protocol.HID_PEN
+        could_be_pen = node.interface == 0 and settings.model != "hid-pen"
         return (
             node.transport is profile.transport
             and node.device not in with_ports

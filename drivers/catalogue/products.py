@@ -5,7 +5,7 @@ Wacom's sizes are those in Linux's drivers/hid/wacom_wac.c. A standard HID pen n
 
 from dataclasses import dataclass
 
-from paraph.drivers.reports import Scale
+from paraph.drivers.protocols.reports import Scale
 
 
 @dataclass(frozen=True)
@@ -13,9 +13,9 @@ class Product:
     name: str
     model: str = ""
     scale: Scale | None = None
-    size_mm: tuple[float, float] | None = None  # for a descriptor that gives no credible size
+    size_mm: tuple[float, float] | None = None  # used if the descriptor gives no credible size
     serial_mode: bool = False
-    refusal: str = ""  # why it cannot be used, and what to do
+    unsupported: str = ""  # why the product cannot be used, and what to use instead
 
 
 def _intuos(name: str, max_x: int, max_y: int, per_mm: int = 200, levels: int = 1024) -> Product:
@@ -29,7 +29,7 @@ def _fixed(name: str, model: str, max_x: int, max_y: int, levels: int = 1024) ->
 _BAMBOO_SMALL = _fixed("Bamboo", "wacom-bamboo", 14720, 9200)
 _BAMBOO_MEDIUM = _fixed("Bamboo 6x8", "wacom-bamboo", 21648, 13700)
 _CLOSED = "its protocol is not published; use a pad listed in docs/pads.md"
-_TOPAZ_HSB = Product("Topaz HSB", refusal="its reports are not published; use the BSB version")
+_TOPAZ_HSB = Product("Topaz HSB", unsupported="its reports are not published; use the BSB version")
 
 PRODUCTS = {
     "056a:00a1": Product("Wacom STU-500", "wacom-stu"),
@@ -40,10 +40,10 @@ PRODUCTS = {
     "056a:00a6": Product("Wacom STU-430V", "wacom-stu", serial_mode=True),
     "056a:00a7": Product("Wacom STU-530V", "wacom-stu", serial_mode=True),
     "056a:00a8": Product("Wacom STU-540", "wacom-stu"),
-    "056a:00a9": Product("Wacom STU-541", refusal="it speaks only TLS; use an STU-540"),
+    "056a:00a9": Product("Wacom STU-541", unsupported="it speaks only TLS; use an STU-540"),
     "06a8:0042": _TOPAZ_HSB,
     "06a8:0043": _TOPAZ_HSB,
-    "2133:0001": Product("signotec Sigma", refusal=_CLOSED),
+    "2133:0001": Product("signotec Sigma", unsupported=_CLOSED),
     "2133:0018": Product("signotec Delta", "signotec-delta"),
     "0543:e621": Product("ViewSonic PD1011", "signotec-delta"),
     "056a:00fb": Product("Wacom DTU-1031", "wacom-dtu-1031"),
@@ -120,5 +120,5 @@ def product_of(usb_id: str, usb_serial: str = "") -> Product | None:
     if usb_id == "0403:6001" and usb_serial.startswith("TOPAZBSB"):
         return TOPAZ_BSB
     if maker := _CLOSED_MAKERS.get(usb_id[:4]):
-        return Product(f"{maker} pad", refusal=_CLOSED)
+        return Product(f"{maker} pad", unsupported=_CLOSED)
     return PRODUCTS.get(usb_id)

@@ -22,7 +22,7 @@ _TRANSPORTS = {
 
 @dataclass(frozen=True)
 class Node:
-    """One device has several."""
+    """A file under /dev. One physical device usually has several."""
 
     transport: Transport
     path: str
@@ -38,14 +38,14 @@ def list_nodes() -> list[Node]:
     devices = _context().list_devices()
     for subsystem in _TRANSPORTS:
         devices.match_subsystem(subsystem)
-    # The names spare a look at each of the dozens of virtual consoles, several times a second.
+    # Filtering by name skips dozens of virtual consoles. This runs several times a second.
     for name in ("[0-9]*-*", "hidraw*", "event*", "ttyUSB*", "ttyACM*"):
         devices.match_sys_name(name)
     return list(_described(devices))
 
 
 def node_at(path: Path) -> Node | None:
-    """None if it is nothing that a pad could be behind."""
+    """Describe the node at `path`. Return None if it is of a kind that no pad uses."""
     with suppress(pyudev.DeviceNotFoundError):
         if path.is_char_device():
             device = pyudev.Devices.from_device_number(_context(), "char", path.stat().st_rdev)
@@ -59,9 +59,8 @@ def _context() -> pyudev.Context:
     try:
         return pyudev.Context()
     except ImportError:
-        raise PadError(
-            PadFault.UNSUPPORTED, "finding pads needs libudev; install libudev1"
-        ) from None
+        message = "finding pads needs libudev; install libudev1"
+        raise PadError(PadFault.UNSUPPORTED, message) from None
 
 
 def _described(devices: pyudev.Enumerator) -> Iterator[Node]:
@@ -87,7 +86,7 @@ def _describe(device: pyudev.Device) -> Node:
             device=hid.sys_path,
         )
     usb = device if transport is Transport.USB else device.find_parent("usb", "usb_device")
-    if usb is not None and bus == USB_BUS:  # above a Bluetooth pen there is only the radio
+    if usb is not None and bus == USB_BUS:  # a Bluetooth pen's USB parent is just the adapter
         interface = device.find_parent("usb", "usb_interface")
         node = replace(
             node,

@@ -39,7 +39,7 @@ EXTENSIONS = {
     ".json": Format.SIGNATURE_PAD,
     ".svc": Format.SVC,
     ".sig": Format.SUSIG,
-    ".txt": Format.MCYT_TEXT,  # or SVC, whose layout gives it away
+    ".txt": Format.MCYT_TEXT,  # or SVC, which is recognised by its content
     ".fpg": Format.MCYT_FPG,
 }
 

@@ -1,20 +1,20 @@
-"""Steps that several formats share on the way from columns of numbers to a `Signature`."""
+"""Checks and conversions that several formats use to build a `Signature` from columns."""
 
 import numpy as np
 
 from paraph.errors import InputError
 from paraph.models.signature import MAX_SAMPLES, Bools, Floats, Signature
 
-MAX_VALUE = 1e19  # past any clock, even one that counts nanoseconds since 1970
-MAX_WIDTH_MM = 2000.0  # past any pad or screen
+MAX_VALUE = 1e19  # larger than any time stamp, even in nanoseconds since 1970
+MAX_WIDTH_MM = 2000.0  # wider than any pad or screen
 MAX_STEP_BACK_S = 0.05  # recorders' clocks step back by up to 25 ms in the corpora
-# No pad is faster than this, and none is a thousand times slower: so s and ms can be told apart.
+# No pad samples faster than this, or 1000 times slower, so seconds and ms can be told apart.
 SHORTEST_STEP_S = 0.00025
 LONGEST_STEP_S = 0.1  # pads report at 50 Hz or more, so a longer silence is a lift
 
 
 def check_count(count: int) -> None:
-    """Refuse a number of samples before any work is spent on them."""
+    """Refuse an empty or oversized file before any work is spent on it."""
     if count == 0:
         raise InputError("bad_file", "it holds no samples")
     if count > MAX_SAMPLES:
@@ -52,20 +52,20 @@ def check_clock(t_s: Floats) -> None:
 
 
 def elapsed(times: Floats) -> Floats:
-    """Time from the first sample. Where the recorder's clock stepped back, it stands still."""
+    """Return the time since the first sample, treating a step backwards as no step."""
     lost = np.cumsum(np.minimum(np.diff(times, prepend=times[0]), 0.0))
     return np.maximum.accumulate(times - times[0] - lost)
 
 
 def gaps(t_s: Floats) -> Bools:
-    """For each step, whether it is so long that the pen must have been lifted."""
+    """Mark the steps that are so long that the pen must have been lifted."""
     steps_s = np.diff(t_s)
     usual_s = float(np.median(steps_s)) if len(steps_s) else 0.0
     return steps_s > max(LONGEST_STEP_S, 3 * usual_s)
 
 
 def with_lifts(signature: Signature, lifted: Bools) -> Signature:
-    """Add a sample that is not down in the middle of each step of ink that `lifted` marks.
+    """Insert a pen-up sample in the middle of each step of ink that `lifted` marks.
 
     Some formats hold samples in contact only, and `Signature` needs one between two strokes.
     """

@@ -21,7 +21,7 @@ FPG_HEADER = struct.Struct("<4sH24xI2xI")  # magic, header size, samples, rate
 
 
 def is_svc(data: bytes) -> bool:
-    """SVC opens with a lone count, where MCYT's text opens with a sample."""
+    """An SVC file starts with a line that holds only a count. MCYT text starts with a sample."""
     return as_text(data).lstrip().partition("\n")[0].strip().isdigit()
 
 
@@ -90,7 +90,7 @@ def _pressure(counts: Floats) -> Floats:
 
 
 def _rows(data: bytes, format: Format, header_lines: int, widths: tuple[int, ...]) -> Floats:
-    """The numbers under a header whose last word, if there is a header, is their count."""
+    """Read the rows of numbers. The header's last word, if any, says how many to expect."""
     lines = filter(str.strip, io.StringIO(as_text(data), newline=None))
     header, samples = list(islice(lines, header_lines)), list(islice(lines, MAX_SAMPLES + 1))
     check_count(len(samples))

@@ -26,21 +26,19 @@ from paraph.models.signature import Floats, Signature
 MAGIC_2007 = b"SDI\0 10\0"
 MAGIC_2014 = b"SDI\x00020\0"
 # From the mask's highest bit to its lowest, which is also their order in a sample.
-CHANNELS = (
-    *("x", "y", "z", "vx", "vy", "ax", "ay", "t"),
-    *("dt", "force", "switch", "tilt_x", "tilt_y", "azimuth", "elevation", "rotation"),
-)
+_CHANNEL_NAMES = "x y z vx vy ax ay t dt force switch tilt_x tilt_y azimuth elevation rotation"
+CHANNELS = _CHANNEL_NAMES.split()
 SIGNED_OFFSET = 32768  # signed values are stored with this added, not as two's complement
 USUAL_FULL_FORCE = 1023
 
-# What we write. The scales are exact in the record's 16-bit floats.
+# The scales of the records that we write. Each is exact as the record's 16-bit float.
 COUNTS_PER_METRE = 64_000
 COUNTS_PER_SECOND = 1000
 COUNTS_PER_DEGREE = 100
 FULL_FORCE = 64 * 1023
 
 
-class Has(IntFlag):
+class ChannelFlag(IntFlag):
     """A channel description's flags. Each of the first five is followed by two bytes."""
 
     SCALE = 0x80
@@ -52,7 +50,7 @@ class Has(IntFlag):
 
 
 @dataclass(frozen=True)
-class Description:
+class ChannelDescription:
     scale: float | None = None  # counts per physical unit
     least: int | None = None
     greatest: int | None = None
@@ -87,16 +85,19 @@ def decode(data: bytes) -> Signature:
 
 def encode(signature: Signature) -> bytes:
     check_count(len(signature.t_s))
-    length = Description(scale=COUNTS_PER_METRE)
-    angle = Description(scale=COUNTS_PER_DEGREE)
+    length = ChannelDescription(scale=COUNTS_PER_METRE)
+    angle = ChannelDescription(scale=COUNTS_PER_DEGREE)
     columns = {
         "x": (length, _position_counts(signature.x_mm)),
         "y": (length, _position_counts(signature.y_mm)),
-        "t": (Description(scale=COUNTS_PER_SECOND), elapsed(signature.t_s) * COUNTS_PER_SECOND),
-        "switch": (Description(), signature.down.astype(float)),
+        "t": (
+            ChannelDescription(scale=COUNTS_PER_SECOND),
+            elapsed(signature.t_s) * COUNTS_PER_SECOND,
+        ),
+        "switch": (ChannelDescription(), signature.down.astype(float)),
     }
     if signature.pressure is not None:
-        force = Description(least=0, greatest=FULL_FORCE)
+        force = ChannelDescription(least=0, greatest=FULL_FORCE)
         columns["force"] = force, signature.pressure * FULL_FORCE
     if signature.azimuth_deg is not None:
         columns["azimuth"] = angle, signature.azimuth_deg % 360 * COUNTS_PER_DEGREE
@@ -136,23 +137,29 @@ def _skip_2014_headers(record: io.BytesIO) -> None:
     _take(record, 5 * _take(record, 1))  # quality blocks
 
 
-def _read_description(record: io.BytesIO) -> Description:
+def _read_description(record: io.BytesIO) -> ChannelDescription:
     flags = _take(record, 1)
-    values = {flag: _take(record, 2) for flag in Has if flag & flags and flag != Has.CONSTANT}
+    values = {
+        flag: _take(record, 2)
+        for flag in ChannelFlag
+        if flag & flags and flag != ChannelFlag.CONSTANT
+    }
     scale = None
-    if Has.SCALE in values:
-        exponent, mantissa = divmod(values[Has.SCALE], 2048)
+    if ChannelFlag.SCALE in values:
+        exponent, mantissa = divmod(values[ChannelFlag.SCALE], 2048)
         scale = (1 + mantissa / 2048) * 2.0 ** (exponent - 16)
-    constant = bool(flags & Has.CONSTANT)
-    return Description(scale, values.get(Has.LEAST), values.get(Has.GREATEST), constant)
+    constant = bool(flags & ChannelFlag.CONSTANT)
+    return ChannelDescription(
+        scale, values.get(ChannelFlag.LEAST), values.get(ChannelFlag.GREATEST), constant
+    )
 
 
-def _write_description(channel: Description) -> bytes:
-    values = {Has.LEAST: channel.least, Has.GREATEST: channel.greatest}
+def _write_description(channel: ChannelDescription) -> bytes:
+    values = {ChannelFlag.LEAST: channel.least, ChannelFlag.GREATEST: channel.greatest}
     if channel.scale:
         exponent = int(np.log2(channel.scale))
         mantissa = round((channel.scale / 2**exponent - 1) * 2048)
-        values = {Has.SCALE: (exponent + 16) * 2048 + mantissa} | values
+        values = {ChannelFlag.SCALE: (exponent + 16) * 2048 + mantissa} | values
     given = {flag: value for flag, value in values.items() if value is not None}
     return struct.pack(f">B{len(given)}H", sum(given), *given.values())
 
@@ -162,7 +169,7 @@ def _sample_type(names: list[str], switch_bytes: int) -> np.dtype[np.void]:
 
 
 def _read_samples(body: bytes, names: list[str], count: int) -> dict[str, Floats]:
-    # One known writer gives the switch two bytes. Read with one, its values are not all 0 or 1.
+    # One known program stores the switch in two bytes. Read as one, it is not always 0 or 1.
     for switch_bytes in (1, 2):
         sample_type = _sample_type(names, switch_bytes)
         if len(body) >= count * sample_type.itemsize:
@@ -173,7 +180,7 @@ def _read_samples(body: bytes, names: list[str], count: int) -> dict[str, Floats
 
 
 def _signature(
-    channels: dict[str, Description], counts: dict[str, Floats], mm_per_unit: int
+    channels: dict[str, ChannelDescription], counts: dict[str, Floats], mm_per_unit: int
 ) -> Signature:
     x_mm, y_mm = (
         (counts[name] - SIGNED_OFFSET) / _scale(channels, name) * mm_per_unit for name in "xy"
@@ -192,14 +199,14 @@ def _signature(
     return signature if "switch" in counts else with_lifts(signature, gaps(t_s))
 
 
-def _scale(channels: dict[str, Description], name: str) -> float:
+def _scale(channels: dict[str, ChannelDescription], name: str) -> float:
     scale = channels[name].scale
     if scale is None:
         raise InputError("bad_units", f"the record gives no scale for channel {name.upper()}")
     return scale
 
 
-def _time_s(channels: dict[str, Description], counts: dict[str, Floats]) -> Floats:
+def _time_s(channels: dict[str, ChannelDescription], counts: dict[str, Floats]) -> Floats:
     if "t" in counts:
         t_s = counts["t"] / _scale(channels, "t")
         check_clock(t_s)
@@ -210,8 +217,8 @@ def _time_s(channels: dict[str, Description], counts: dict[str, Floats]) -> Floa
     raise InputError("bad_file", "the record has neither a T nor a DT channel, so no timing")
 
 
-def _pressure(force: Description, counts: Floats) -> Floats | None:
-    """Force as a share of the pad's range, which is taken to be 10 bits or more if not stated."""
+def _pressure(force: ChannelDescription, counts: Floats) -> Floats | None:
+    """Scale force to 0-1. If the record states no range, assume at least 10 bits."""
     least = force.least or 0
     if counts.max() <= least:
         return None
@@ -220,7 +227,7 @@ def _pressure(force: Description, counts: Floats) -> Floats | None:
 
 
 def _position_counts(values_mm: Floats) -> Floats:
-    """Where the pad's origin is too far away for 16 bits, the ink's centre becomes the origin."""
+    """Convert to counts. If they would not fit in 16 bits, centre the ink on the origin."""
     counts = values_mm * COUNTS_PER_METRE / 1000
     if np.abs(counts).max() >= SIGNED_OFFSET - 1:
         counts = counts - (counts.min() + counts.max()) / 2

@@ -27,12 +27,12 @@ def read_template(path: str | PathLike[str]) -> Template:
 
 
 def read_cohort(path: str | PathLike[str] | None) -> Cohort:
-    """Without a path, the shipped cohort."""
+    """Read a cohort. Without a path, return the one that ships with paraph."""
     return default_cohort() if path is None else _read(path, decode_cohort)
 
 
 def read_calibration(path: str | PathLike[str] | None) -> Calibration:
-    """Without a path, the shipped calibration."""
+    """Read a calibration. Without a path, return the one that ships with paraph."""
     return default_calibration() if path is None else _read(path, decode_calibration)
 
 
@@ -54,7 +54,7 @@ def _read(path: str | PathLike[str], decode: Callable[[bytes], Value]) -> Value:
 
 
 def _write(path: Path, data: bytes, decode: Callable[[bytes], object]) -> None:
-    """A forgotten name, as in `--template *.csv`, must not cost a signature or a manifest."""
+    """Write the file, but never over a signature or manifest, as `--template *.csv` would."""
     with naming(path):
         if path.suffix.lower() in EXTENSIONS and path.is_file() and path.stat().st_size:
             try:

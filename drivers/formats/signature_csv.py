@@ -33,7 +33,7 @@ ALIASES = {
 }
 LENGTH = {"": 1.0, "mm": 1.0, "cm": 10.0}
 ANGLE = {"": 1.0, "deg": 1.0, "degrees": 1.0, "°": 1.0}
-# What a heading may say after the column's name, and the factor to our unit.
+# The units that a heading may give for each column, with the factor to our unit.
 UNITS = {
     "t": {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6},
     "x": LENGTH,
@@ -59,7 +59,7 @@ def decode(data: bytes) -> Signature:
     check_clock(columns["t"])
     check_size(columns["x"], columns["y"])
     pressure = columns.get("pressure")
-    if pressure is not None and not pressure.any():  # how a pad without the sensor is exported
+    if pressure is not None and not pressure.any():  # pads without the sensor export zeros
         pressure = None
     contact = columns.get("down", np.ones(len(table.lines)) if pressure is None else pressure)
     signature = Signature(
@@ -85,7 +85,7 @@ def encode(signature: Signature) -> bytes:
 
 
 def _decimal_mark(table: Table) -> str:
-    """A comma only where no cell has a point: beside 0.5, the comma of 1,234 may group digits."""
+    """Use a comma only if no cell has a point. Beside 0.5, the comma in 1,234 groups digits."""
     return "." if any("." in "".join(cells) for cells in table.cells.values()) else ","
 
 
@@ -120,7 +120,7 @@ def _number(cell: str, decimal_mark: str) -> float:
 
 
 def _check_seconds(t_s: Floats) -> None:
-    """VerifyHandler by the steps, which give milliseconds away however short the signature is."""
+    """Refuse times in milliseconds. The step size reveals them even in a short signature."""
     steps_s = np.diff(t_s)
     forward_s = steps_s[steps_s > 0]
     if not len(forward_s):

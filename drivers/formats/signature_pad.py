@@ -63,7 +63,7 @@ def decode(data: bytes) -> Signature:
 
 
 def encode(signature: Signature) -> bytes:
-    """The ink alone, moved to the canvas's top left corner: the format has no hover or angles."""
+    """Encode the strokes at the canvas's top left corner. The format has no hover or angles."""
     if not signature.down.any():
         raise InputError("too_little_ink", "there is no ink to write")
     pressure = signature.pressure
@@ -75,13 +75,12 @@ def encode(signature: Signature) -> bytes:
             np.full(len(signature.t_s), NO_SENSOR_PRESSURE) if pressure is None else pressure,
         ]
     ).round(6)
-    return msgspec.json.encode(
-        [PointGroup([Point(*row) for row in rows[run].tolist()]) for run in signature.strokes()]
-    )
+    points = [Point(x=x, y=y, time=t_ms, pressure=p) for x, y, t_ms, p in rows.tolist()]
+    return msgspec.json.encode([PointGroup(points[run]) for run in signature.strokes()])
 
 
 def _pressure(points: list[Point]) -> Floats | None:
-    """None for a mouse or finger, which gives one fixed value and 0 on release."""
+    """Return the pressures, or None for a mouse or finger, which reports one fixed value."""
     values = np.array([point.pressure for point in points if point.pressure is not None])
     if not ((values >= 0) & (values <= 1)).all():
         raise InputError("bad_units", "pressure must lie between 0 and 1")

@@ -59,7 +59,7 @@ def read_table(
 def _find_header(
     text: io.StringIO, required: Collection[str], aliases: Mapping[str, str]
 ) -> tuple[int, str, list[tuple[str, str]]]:
-    """The first line that names every required column: its number, separator and headings."""
+    """Find the first line with every required column. Return its number, separator and headings."""
     missing = list(required)
     for number, line in enumerate(islice(text, MAX_TITLE_LINES), 1):
         for separator in SEPARATORS:
@@ -78,7 +78,7 @@ def _find_header(
 
 
 def _headings(cells: list[str], aliases: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Each cell as a name and a unit. An alias counts only where the proper name is absent."""
+    """Split each cell into a name and a unit. An alias applies only if its name is absent."""
     plain = [" ".join(cell.casefold().replace("_", " ").split())[:80] for cell in cells]
     headings = [
         (match[1], match[2])
@@ -111,7 +111,7 @@ def _place_columns(header: list[tuple[str, str]], known: list[str]) -> dict[str,
 
 
 def _rows(text: io.StringIO, separator: str, header_line: int) -> Iterator[tuple[int, list[str]]]:
-    """The rows that hold something other than a comment, each with its line number."""
+    """Yield each row with its line number, skipping empty rows and comments."""
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for row in reader:

@@ -1,21 +1,56 @@
-"""Reports over a serial line, framed as an STU frames them in its serial mode.
+"""The two framings used on serial lines. In both, only the first byte has bit 7 set.
 
-The simulator's pseudo-terminal carries the reports of the other USB pads in the same frames.
+`PacketDecoder` splits the fixed-length packets of Wacom's and Topaz's serial pads. The rest is the
+framing of an STU in serial mode, which the simulator also uses for the other USB pads.
 """
 
 import errno
 import re
+from abc import ABC, abstractmethod
 
-from paraph.drivers.links import Chunk, SerialLink
+from paraph.drivers.protocols.reports import PadDescription, PenReport
+from paraph.drivers.transports import Chunk, SerialConnection
 
 GET_FEATURE = 0x80
 RESULT = 0x81
-IDENTITY = 0x00  # no HID feature has this id; the simulator answers with what USB would tell
+IDENTITY = 0x00  # an unused feature id, which the simulator answers with its PadDescription
 ANSWER_S = 1.0
-MAX_READS = 500  # while waiting for one answer
+MAX_READS = 500  # the most reads to wait for one answer
 MAX_BACKLOG = 1000
+MARGIN = 0.1  # real pads report positions up to this share beyond their edges
 
 _FRAME = re.compile(rb"[\x80-\xff][\x00-\x7f]*")
+
+
+class PacketDecoder(ABC):
+    def __init__(self, pad: PadDescription, packet_bytes: int) -> None:
+        self._scale = pad.effective_scale()
+        self._packet = re.compile(rb"[\x80-\xff][\x00-\x7f]{%d}" % (packet_bytes - 1))
+        self._unfinished = re.compile(rb"[\x80-\xff][\x00-\x7f]{0,%d}\Z" % (packet_bytes - 2))
+        self._packet_bytes = packet_bytes
+        self._pending = b""
+        self.bad_reads = 0
+
+    def feed(self, data: bytes) -> list[PenReport]:
+        stream = self._pending + data
+        packets = self._packet.findall(stream)
+        unfinished = self._unfinished.search(stream[1 - self._packet_bytes :])
+        self._pending = unfinished.group() if unfinished else b""
+        reports = [report for report in map(self._decode, packets) if report]
+        reports = [report for report in reports if not report.near or self._on_pad(report)]
+        if reports:
+            self.bad_reads = 0
+        elif len(stream) > len(packets) * self._packet_bytes + len(self._pending):
+            self.bad_reads += 1  # stray bytes suggest that the port's speed is wrong
+        return reports
+
+    def _on_pad(self, report: PenReport) -> bool:
+        limit = 1 + MARGIN
+        return report.x <= self._scale.max_x * limit and report.y <= self._scale.max_y * limit
+
+    @abstractmethod
+    def _decode(self, packet: bytes) -> PenReport | None:
+        """Decode one packet. Return None if it says nothing about the pen's position."""
 
 
 def _crc_16_arc(data: bytes) -> bytes:
@@ -36,7 +71,7 @@ def frame(report: bytes, checked: bool = True) -> bytes:
 
 
 class Deframer:
-    """Drops what is cut short or fails its check, and holds less than one frame."""
+    """Extracts reports from serial bytes, dropping frames that are cut short or fail the CRC."""
 
     def __init__(self) -> None:
         self._pending = b""
@@ -65,10 +100,10 @@ def _unpack(groups: bytes, checked: bool) -> bytes:
     return payload[:-2] if payload[-2:] == _crc_16_arc(payload[:-2]) else b""
 
 
-class FramedLink:
-    """A FeatureLink over a serial one. Pen reports can arrive in the middle of an exchange."""
+class FramedConnection:
+    """A FeatureConnection on a serial port. It keeps pen reports that arrive during an exchange."""
 
-    def __init__(self, line: SerialLink) -> None:
+    def __init__(self, line: SerialConnection) -> None:
         self._line = line
         self._deframer = Deframer()
         self._backlog: list[Chunk] = []

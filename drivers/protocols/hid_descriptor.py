@@ -9,7 +9,7 @@ from paraph.drivers.protocols.layout import Field
 
 MAX_DESCRIPTOR_BYTES = 4096  # the kernel's own limit
 MAX_REPORT_BITS = 8 * 16384
-MAX_USAGES = 256  # of one main item; a pen has a handful, a keyboard's array is of no interest
+MAX_USAGES = 256  # per main item; a pen has only a few
 LONG_ITEM = 0xFE
 
 
@@ -36,7 +36,7 @@ class Tag(IntEnum):
 
 
 @dataclass(frozen=True)
-class Declared:
+class HidField:
     """One variable of an input or feature report. A usage holds its page in the upper 16 bits."""
 
     kind: Tag
@@ -52,8 +52,8 @@ class Declared:
     report_bytes: int = 0
 
 
-def parse_descriptor(descriptor: bytes) -> list[Declared]:
-    """Reads as far as the bytes make sense, so that damage costs fields and never raises."""
+def parse_descriptor(descriptor: bytes) -> list[HidField]:
+    """List the declared fields. A damaged descriptor gives fewer fields, and never raises."""
     parser = _Parser()
     for tag, data in _items(descriptor[:MAX_DESCRIPTOR_BYTES]):
         parser.take(tag, data)
@@ -81,7 +81,7 @@ def _integer(data: bytes, signed: bool = False) -> int:
 
 class _Parser:
     def __init__(self) -> None:
-        self.declared: list[Declared] = []
+        self.declared: list[HidField] = []
         self._globals: dict[int, bytes] = {}
         self._pushed: list[dict[int, bytes]] = []
         self._usages: list[int] = []
@@ -121,7 +121,7 @@ class _Parser:
             self._pageless = 0
 
     def _apply_late_page(self) -> None:
-        """A page that is declared after usages, and used by none, is theirs, as in Linux."""
+        """Apply a usage page to the usages before it if none has used it yet, as Linux does."""
         page = self._global(Tag.USAGE_PAGE) & 0xFFFF
         for index in range(-1, -1 - self._pageless, -1):
             if self._usages[index] >> 16 == page:
@@ -140,7 +140,7 @@ class _Parser:
             self._bits[tag, report_id] += size * count
             variable = flags & 3 == 2
             if variable and 0 < size <= 32 and self.end_bit(tag, report_id) <= MAX_REPORT_BITS:
-                # Fields beyond the last usage repeat it, and are copies of no use.
+                # Fields beyond the last usage only repeat it, so they are skipped.
                 for index, usage in enumerate(self._usages[: min(count, MAX_USAGES)]):
                     self._declare(Tag(tag), report_id, usage, first_bit + index * size, flags)
 
@@ -148,7 +148,7 @@ class _Parser:
         logical = self._range(Tag.LOGICAL_MIN, Tag.LOGICAL_MAX)
         field = Field(bit // 8, self._global(Tag.REPORT_SIZE), bit % 8, signed=logical[0] < 0)
         self.declared.append(
-            Declared(
+            HidField(
                 kind,
                 report_id,
                 usage,
@@ -158,7 +158,7 @@ class _Parser:
                 logical=logical,
                 physical=self._range(Tag.PHYSICAL_MIN, Tag.PHYSICAL_MAX),
                 unit=self._global(Tag.UNIT),
-                # A signed nibble; the low nibble of a signed byte is the same.
+                # The exponent is a signed nibble. Pads that send a signed byte work too.
                 exponent=((self._global(Tag.UNIT_EXPONENT) & 0xF) ^ 8) - 8,
             )
         )

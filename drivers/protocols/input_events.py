@@ -5,8 +5,10 @@ import struct
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from paraph.drivers.protocols.hid_pen import CREDIBLE_MM, assumed_size_mm, tilt_scale
-from paraph.drivers.reports import PenReport, Scale
+import msgspec
+
+from paraph.drivers.protocols.hid_pen import credible_size_mm, scale_from_ranges
+from paraph.drivers.protocols.reports import PadDescription, PenReport, Scale
 from paraph.drivers.status import PadError, PadFault
 
 EVENT = struct.Struct("<HHi")  # type, code, value: an input_event without its time
@@ -31,33 +33,24 @@ def scale_of(axes: Mapping[tuple[int, int], Axis]) -> Scale:
     counts = x.high - x.low, y.high - y.low
     if min(counts) < 16:
         raise PadError(PadFault.UNSUPPORTED, "the input device has no absolute x and y; pick a pen")
-    size_mm = counts[0] / (x.resolution or math.inf), counts[1] / (y.resolution or math.inf)
-    if not all(CREDIBLE_MM[0] <= side <= CREDIBLE_MM[1] for side in size_mm):
-        size_mm = assumed_size_mm(*counts)
+    width_mm = counts[0] / (x.resolution or math.inf)
+    size_mm = credible_size_mm(width_mm, counts[1] / (y.resolution or math.inf))
     span_deg = math.degrees((tilt.high - tilt.low) / (tilt.resolution or math.inf))
-    return Scale(
-        x.high,
-        y.high,
-        counts[0] / size_mm[0],
-        counts[1] / size_mm[1],
-        pressure.high,
-        x.low,
-        y.low,
-        *tilt_scale(tilt.low, tilt.high, span_deg),
-    )
+    scale = scale_from_ranges(x[:2], y[:2], size_mm, tilt[:2], span_deg)
+    return msgspec.structs.replace(scale, max_pressure=pressure.high)
 
 
 def pack(events: Mapping[tuple[int, int], int]) -> bytes:
-    """One frame: the events, and the SYN_REPORT that ends them."""
+    """Encode the events as one frame, ending with SYN_REPORT."""
     return b"".join(EVENT.pack(*code, value) for code, value in [*events.items(), (SYN_REPORT, 0)])
 
 
 class EventDecoder:
-    def __init__(self, scale: Scale) -> None:
-        self._scale = scale
+    def __init__(self, pad: PadDescription) -> None:
+        self._scale = pad.effective_scale()
         self._state = dict.fromkeys([ABS_X, ABS_Y, BTN_TOUCH, *PEN_TOOLS], 0)
         self._skipping = self._overflowed = False
-        self.misfits = 0
+        self.bad_reads = 0
 
     def feed(self, data: bytes) -> list[PenReport]:
         reports = []

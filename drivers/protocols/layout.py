@@ -1,11 +1,11 @@
-"""Pen reports that are plain bit fields, whether a descriptor or a table says where they lie."""
+"""Decodes pen reports made of plain bit fields, as a descriptor or a profile lays them out."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from paraph.drivers.reports import PenReport, Scale
+from paraph.drivers.protocols.reports import PenReport, Scale
 
 CONTACT_PRESSURE = 10  # for pens without a tip switch; the value that Linux uses
 MOUSE_REPORT_ID = 1
@@ -13,10 +13,10 @@ MOUSE_REPORT_ID = 1
 
 @dataclass(frozen=True)
 class Field:
-    """`bits` bits above the lowest `shift` of the integer that starts at byte `start`."""
+    """A bit field: `bits` bits, `shift` bits up in the integer that starts at byte `start`."""
 
-    start: int  # counts the report id
-    bits: int
+    start: int  # byte 0 is the report id
+    bits: int = 16
     shift: int = 0
     order: Literal["little", "big"] = "little"
     signed: bool = False
@@ -31,7 +31,7 @@ class Field:
         return value - (1 << self.bits) if self.signed and value >> (self.bits - 1) else value
 
     def write(self, report: bytearray, value: int) -> None:
-        """Put a value where the bits are still clear."""
+        """Write a value into the field, whose bits must still be zero."""
         held = int.from_bytes(report[self.start : self.stop], self.order)
         held |= (value & ((1 << self.bits) - 1)) << self.shift
         report[self.start : self.stop] = held.to_bytes(self.stop - self.start, self.order)
@@ -48,7 +48,7 @@ def big_endian(start: int, bits: int = 16) -> Field:
 @dataclass(frozen=True)
 class Layout:
     report_id: int  # 0 for a device that numbers no reports
-    lengths: range  # with the id; other reports may share the id
+    lengths: range  # valid lengths, id included; other kinds of report may share the id
     x: Field
     y: Field
     pressure: Field | None = None
@@ -84,31 +84,27 @@ class Layout:
         )
 
 
-def exactly(length: int) -> range:
-    return range(length, length + 1)
-
-
 class LayoutDecoder:
     def __init__(
-        self, layouts: Iterable[tuple[Layout, Scale]], misfit_ids: Iterable[int] = ()
+        self, layouts: Iterable[tuple[Layout, Scale]], wrong_mode_ids: Iterable[int] = ()
     ) -> None:
-        """`misfit_ids` are the reports that the pad sends in a mode of no use to us."""
+        """`wrong_mode_ids` are the ids of reports that the pad sends only in a wrong mode."""
         self._layouts = {layout.report_id: (layout, scale) for layout, scale in layouts}
-        self._misfit_ids = frozenset(misfit_ids)
-        self.misfits = 0
+        self._wrong_mode_ids = frozenset(wrong_mode_ids)
+        self.bad_reads = 0
 
     def feed(self, data: bytes) -> list[PenReport]:
         if not data:
             return []
         report_id = 0 if 0 in self._layouts else data[0]
         if report_id not in self._layouts:
-            self.misfits += report_id in self._misfit_ids
+            self.bad_reads += report_id in self._wrong_mode_ids
             return []
         layout, scale = self._layouts[report_id]
         if len(data) not in layout.lengths:
-            self.misfits += len(data) < layout.lengths.start
+            self.bad_reads += len(data) < layout.lengths.start
             return []
-        self.misfits = 0
+        self.bad_reads = 0
         if layout.valid is not None and not layout.valid.read(data):
             return []
         return [layout.read(data, scale)]

@@ -1,7 +1,7 @@
 """Topaz serial and BSB pads: five-byte packets, with no start-up and no clock."""
 
-from paraph.drivers.protocols.packets import PacketDecoder
-from paraph.drivers.reports import PenReport, Scale, pen_left
+from paraph.drivers.protocols.framing import PacketDecoder
+from paraph.drivers.protocols.reports import PadDescription, PenReport, pen_left
 
 POSITION_TYPES = (0, 1, 4)
 PRESSURE_TYPE = 7
@@ -9,8 +9,8 @@ NOWHERE = 0xFFF
 
 
 class TopazDecoder(PacketDecoder):
-    def __init__(self, scale: Scale) -> None:
-        super().__init__(scale, 5)
+    def __init__(self, pad: PadDescription) -> None:
+        super().__init__(pad, packet_bytes=5)
         self._pressure: int | None = None  # stays None on the models that send none
 
     def _decode(self, packet: bytes) -> PenReport | None:

@@ -7,10 +7,10 @@ from enum import IntEnum
 
 import msgspec
 
-from paraph.drivers.links import FeatureLink
 from paraph.drivers.protocols.layout import Layout, LayoutDecoder, big_endian, flag
-from paraph.drivers.reports import Description, Scale
+from paraph.drivers.protocols.reports import PadDescription, Scale
 from paraph.drivers.status import PadError, PadFault
+from paraph.drivers.transports import FeatureConnection
 
 
 class Feature(IntEnum):
@@ -44,38 +44,39 @@ NUMBERED = replace(TIMED, ticks=None, sequence=big_endian(7))
 TIMED_AND_NUMBERED = replace(TIMED, report_id=0x34, lengths=range(11, 65), sequence=big_endian(9))
 
 
-def start(link: FeatureLink, found: Description) -> Description:
-    _await_ready(link)
-    name = (
-        link.get_feature(Feature.INFORMATION, 17)[1:10].split(b"\0")[0].decode("ascii", "replace")
-    )
-    scale = _scale(link.get_feature(Feature.CAPABILITY, 17))
+def start(connection: FeatureConnection, found: PadDescription) -> PadDescription:
+    _await_ready(connection)
+    name = connection.get_feature(Feature.INFORMATION, 17)[1:10].split(b"\0")[0]
+    scale = _scale(connection.get_feature(Feature.CAPABILITY, 17))
     option = b""
     with suppress(BrokenPipeError):  # the STU-300 has no counters, and the 520 has only one
-        link.set_feature(bytes([Feature.PEN_DATA_OPTION, TIME_AND_SEQUENCE]))
+        connection.set_feature(bytes([Feature.PEN_DATA_OPTION, TIME_AND_SEQUENCE]))
     with suppress(BrokenPipeError):
-        option = link.get_feature(Feature.PEN_DATA_OPTION, 2)[1:2]
-    invite(link, wanted=False)
+        option = connection.get_feature(Feature.PEN_DATA_OPTION, 2)[1:2]
+    set_inking(connection, enabled=False)
     return msgspec.structs.replace(
-        found, name=name, scale=scale, counter_is_sequence=option == bytes([SEQUENCE_ONLY])
+        found,
+        name=name.decode("ascii", "replace"),
+        scale=scale,
+        counter_is_sequence=option == bytes([SEQUENCE_ONLY]),
     )
 
 
-def invite(link: FeatureLink, wanted: bool) -> None:
-    """Wipe the screen, and let the pen ink it only while a signature is wanted."""
-    link.set_feature(bytes([Feature.INKING, 0]))
-    _await_ready(link)
-    link.set_feature(bytes([Feature.CLEAR_SCREEN, 0]))
-    _await_ready(link)
-    if wanted:
-        link.set_feature(bytes([Feature.INKING, 1]))
+def set_inking(connection: FeatureConnection, enabled: bool) -> None:
+    """Clear the screen, and set whether the pen draws on it."""
+    connection.set_feature(bytes([Feature.INKING, 0]))
+    _await_ready(connection)
+    connection.set_feature(bytes([Feature.CLEAR_SCREEN, 0]))
+    _await_ready(connection)
+    if enabled:
+        connection.set_feature(bytes([Feature.INKING, 1]))
 
 
-def _await_ready(link: FeatureLink) -> None:
+def _await_ready(connection: FeatureConnection) -> None:
     for _ in range(STATUS_POLLS):
-        if link.get_feature(Feature.STATUS, 5)[1:2] == bytes([READY]):
+        if connection.get_feature(Feature.STATUS, 5)[1:2] == bytes([READY]):
             return
-        link.read(STATUS_POLL_S)
+        connection.read(STATUS_POLL_S)
     raise PadError(PadFault.NOT_RESPONDING, "the STU stays busy; unplug it and plug it in again")
 
 
@@ -88,6 +89,7 @@ def _scale(capability: bytes) -> Scale:
     return Scale(maxima[0], maxima[1], per_mm, per_mm, maxima[2])
 
 
-def stu_decoder(scale: Scale, counter_is_sequence: bool) -> LayoutDecoder:
-    layouts = BASIC, NUMBERED if counter_is_sequence else TIMED, TIMED_AND_NUMBERED
+def stu_decoder(pad: PadDescription) -> LayoutDecoder:
+    scale = pad.effective_scale()
+    layouts = BASIC, NUMBERED if pad.counter_is_sequence else TIMED, TIMED_AND_NUMBERED
     return LayoutDecoder([(layout, scale) for layout in layouts], ENCRYPTED_REPORT_IDS)

@@ -1,7 +1,7 @@
 """Recordings of a pad's raw traffic: paraph's own, and those of the usual Linux tools.
 
-Ours is JSON lines: a header with the version and the pad's description, then `[seconds, hex]` for
-each report or stretch of serial bytes.
+Our format is JSON Lines: a header with the version and the pad's description, then
+`[seconds, hex]` for each report or run of serial bytes.
 """
 
 import math
@@ -12,14 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from paraph.drivers.catalogue.products import product_of
 from paraph.drivers.catalogue.profiles import PROFILES, Transport
-from paraph.drivers.links import Chunk
 from paraph.drivers.pad import decoder_for
 from paraph.drivers.protocols import input_events
-from paraph.drivers.reports import Description, PenReport
+from paraph.drivers.protocols.reports import PadDescription, PenReport
 from paraph.drivers.status import PadError
+from paraph.drivers.transports import Chunk
 from paraph.errors import InputError
 from paraph.files import naming, read_bounded
 
@@ -39,25 +40,25 @@ class _Version(msgspec.Struct):
     paraph_recording: int
 
 
-class _Header(_Version):
-    pad: Description
+class _RecordingHeader(_Version):
+    pad: PadDescription
 
 
 @dataclass(frozen=True)
 class Recording:
-    description: Description
+    description: PadDescription
     chunks: list[Chunk]
 
     def reports(self) -> Iterator[tuple[PenReport, float]]:
-        """Each with the time of its arrival."""
+        """Yield each pen report with its arrival time."""
         decoder = decoder_for(self.description)
         for chunk in self.chunks:
             for report in decoder.feed(chunk.data):
                 yield report, chunk.arrival_mono
 
 
-def header_line(description: Description) -> bytes:
-    return msgspec.json.encode(_Header(VERSION, description)) + b"\n"
+def header_line(description: PadDescription) -> bytes:
+    return msgspec.json.encode(_RecordingHeader(VERSION, description)) + b"\n"
 
 
 def chunk_line(elapsed_s: float, data: bytes) -> bytes:
@@ -75,14 +76,19 @@ def _is_ours(data: bytes) -> bool:
 
 
 def read_recording(path: Path, model: str | None = None) -> Recording:
-    """Of a device with several interfaces, the one that holds the pen. Raises InputError.
+    """Read a recording, or raise InputError. If it has several interfaces, use the pen's.
 
-    `model` overrules what the file says or implies.
+    `model` overrides the model that the file states or implies.
     """
     with naming(path):
         data = read_bounded(path, MAX_RECORDING_BYTES)
         try:
-            interfaces = [_as_model(one, model) for one in _parse(data, path, model)]
+            interfaces = _parse(data, path, model)
+            if model is not None:
+                interfaces = [
+                    Recording(replace(one.description, model=model), one.chunks)
+                    for one in interfaces
+                ]
             for one in interfaces:
                 _check(one)
             if len(interfaces) == 1:
@@ -106,18 +112,12 @@ def _parse(data: bytes, path: Path, model: str | None) -> list[Recording]:
     if _DUMP_HEADER_LINE.search(data):
         return _parse_usbhid_dump(text, path.with_name("descriptor.txt"), model)
     if model and PROFILES[model].transport is Transport.SERIAL:  # bare bytes from the line
-        return [Recording(Description(model, model), [Chunk(0.0, data)])]
+        return [Recording(PadDescription(model, model), [Chunk(0.0, data)])]
     raise InputError(
         "bad_recording",
-        "it is no recording of paraph, hid-recorder, usbhid-dump or evemu; "
+        "it holds no recording from paraph, hid-recorder, usbhid-dump or evemu; "
         "for bare serial bytes, name the model with --pad",
     )
-
-
-def _as_model(recording: Recording, model: str | None) -> Recording:
-    if model is None:
-        return recording
-    return Recording(msgspec.structs.replace(recording.description, model=model), recording.chunks)
 
 
 def _check(recording: Recording) -> None:
@@ -138,11 +138,11 @@ def _parse_ours(text: str) -> Recording:
         lines.pop()
     rows = msgspec.json.Decoder(tuple[float, str]).decode_lines("\n".join(lines))
     chunks = [Chunk(elapsed_s, bytes.fromhex(data)) for elapsed_s, data in rows]
-    return Recording(msgspec.json.decode(header, type=_Header).pad, chunks)
+    return Recording(msgspec.json.decode(header, type=_RecordingHeader).pad, chunks)
 
 
 def _tagged(text: str) -> Iterator[tuple[str, str]]:
-    """The lines `X: ...`. Comments need not start with a #."""
+    """Yield the tag and text of each `X: ...` line. All other lines are comments."""
     return ((line[0], line[2:].strip()) for line in text.splitlines() if line[1:2] == ":")
 
 
@@ -153,10 +153,12 @@ def _usb_id(bus_vendor_product: str) -> str:
 
 def _hid_recording(name: str, usb_id: str, descriptor: bytes, chunks: list[Chunk]) -> Recording:
     product = product_of(usb_id)
-    if product and product.refusal:
-        raise InputError("bad_recording", f"the {product.name} is not supported: {product.refusal}")
+    if product and product.unsupported:
+        raise InputError(
+            "bad_recording", f"the {product.name} is not supported: {product.unsupported}"
+        )
     model = product.model if product else "hid-pen"
-    return Recording(Description(model, name or model, usb_id, descriptor), chunks)
+    return Recording(PadDescription(model, name or model, usb_id, descriptor), chunks)
 
 
 def _parse_hid_recorder(text: str) -> list[Recording]:
@@ -191,7 +193,7 @@ def _dump_blocks(text: str, kind: str) -> Iterable[tuple[int, Chunk]]:
 
 
 def _parse_usbhid_dump(text: str, beside: Path, model: str | None) -> list[Recording]:
-    """The dump has no USB id, and its descriptors are often saved in a file of their own."""
+    """Parse usbhid-dump's output. It has no USB id, and its descriptors may be in `beside`."""
     described = text
     if ":DESCRIPTOR" not in text and beside.exists():
         described = read_bounded(beside, 2**20).decode("utf-8-sig", "replace")
@@ -227,4 +229,4 @@ def _parse_evemu(text: str) -> Recording:
             header[tag] = rest
     usb_id = _usb_id(header["I"]) if "I" in header else ""
     scale = input_events.scale_of(axes)
-    return Recording(Description("evdev", header.get("N", "evdev"), usb_id, scale=scale), chunks)
+    return Recording(PadDescription("evdev", header.get("N", "evdev"), usb_id, scale=scale), chunks)

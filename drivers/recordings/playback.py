@@ -1,4 +1,4 @@
-"""A recording's pen samples on their rebuilt clock."""
+"""Turns a recording into timed pen samples, or into a signature."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ from paraph.drivers.capture.collector import to_signature
 from paraph.drivers.capture.samples import PenSample
 from paraph.drivers.capture.timing import Timeline, rebuild_clock
 from paraph.drivers.formats import read_signature
+from paraph.drivers.protocols.reports import PenReport, Sampler
 from paraph.drivers.recordings.files import (
     MAX_RECORDING_BYTES,
     Recording,
     is_recording,
     read_recording,
 )
-from paraph.drivers.reports import PenReport, Sampler
 from paraph.errors import InputError
 from paraph.files import naming, read_bounded
 from paraph.models.signature import Signature
@@ -26,15 +26,15 @@ AWAY_S = 1.0
 
 
 @dataclass(frozen=True)
-class Visit:
-    """From the pen's coming until it stays away. The next may be another pen, at another rate."""
+class Segment:
+    """The samples between two absences of the pen. Each may have its own pen and sampling rate."""
 
     reports: list[PenReport]
     samples: list[PenSample]
     timeline: Timeline
 
 
-def visits(recording: Recording, use_counters: bool = True) -> Iterator[Visit]:
+def segments(recording: Recording, use_counters: bool = True) -> Iterator[Segment]:
     sampler = Sampler()
     reports, samples = [], []
     for report, arrival_mono in recording.reports():
@@ -46,25 +46,25 @@ def visits(recording: Recording, use_counters: bool = True) -> Iterator[Visit]:
         if not before.down and after.arrival_mono - before.arrival_mono > AWAY_S
     ]
     for start, stop in pairwise([0, *starts, len(samples)] if samples else []):
-        yield Visit(reports[start:stop], samples[start:stop], rebuild_clock(samples[start:stop]))
+        yield Segment(reports[start:stop], samples[start:stop], rebuild_clock(samples[start:stop]))
 
 
 def recorded_signature(recording: Recording) -> Signature:
-    """All of a recording's ink, from first contact to last."""
-    every = list(visits(recording))
-    samples = [sample for visit in every for sample in visit.samples]
+    """Join all of a recording's ink, from first contact to last, into one signature."""
+    parts = list(segments(recording))
+    samples = [sample for segment in parts for sample in segment.samples]
     contacts = [index for index, sample in enumerate(samples) if sample.down]
     if not contacts:
         raise InputError("too_little_ink", "the recording holds no pen strokes")
     inked = slice(contacts[0], contacts[-1] + 1)
-    t_mono = np.maximum.accumulate(np.concatenate([visit.timeline.t_mono for visit in every]))
-    longest = max(every, key=lambda visit: len(visit.samples)).timeline
+    t_mono = np.maximum.accumulate(np.concatenate([segment.timeline.t_mono for segment in parts]))
+    longest = max(parts, key=lambda segment: len(segment.samples)).timeline
     timeline = Timeline(t_mono[inked], longest.period_s, longest.lost)
     return to_signature(samples[inked], timeline, recording.description.label)
 
 
 def read_playable(path: Path, format: str | None = None) -> Signature:
-    """A signature file, or the ink of a recording. Raises InputError."""
+    """Read a signature file or the ink of a recording, or raise InputError."""
     with naming(path):
         recorded = is_recording(read_bounded(path, MAX_RECORDING_BYTES))
     if not recorded:

@@ -8,11 +8,11 @@ from contextlib import suppress
 
 import evdev
 
-from paraph.drivers.links import Chunk
 from paraph.drivers.protocols import input_events as events
+from paraph.drivers.transports import Chunk
 
 EVIOCSCLOCKID = 0x400445A0
-MAX_READS = 64  # of 64 events each, which is more than the kernel queues
+MAX_READS = 64  # each read takes 64 events, so this empties the kernel's queue
 
 
 class EventNode:
@@ -20,7 +20,7 @@ class EventNode:
         self._device = evdev.InputDevice(path)
         self._fuzz: dict[int, int] = {}
         try:
-            self._device.grab()  # or the pen would also move a desktop's pointer
+            self._device.grab()  # keeps the pen from also moving a desktop's pointer
             fcntl.ioctl(self._device.fd, EVIOCSCLOCKID, struct.pack("i", time.CLOCK_MONOTONIC))
             present = self._device.capabilities(absinfo=False).get(events.EV_ABS, [])
             infos = {
@@ -63,7 +63,7 @@ class EventNode:
         return queued
 
     def _resynchronise(self) -> list[Chunk]:
-        """The whole state as one frame. What is queued is older than that, and is dropped."""
+        """Drop the queued events, and return the pen's whole current state as one frame."""
         self._queued()
         pressed = self._device.active_keys()
         state = {axis: self._device.absinfo(axis[1]).value for axis in self._axes}

@@ -7,12 +7,12 @@ import struct
 import time
 from contextlib import suppress
 
-from paraph.drivers.links import Chunk
 from paraph.drivers.protocols.hid_descriptor import MAX_DESCRIPTOR_BYTES
+from paraph.drivers.transports import Chunk
 
 HIDIOCGRDESCSIZE = 0x80044801
 HIDIOCGRDESC = 0x90044802
-HIDIOCSFEATURE = 0xC0004806  # with the length from bit 16 up
+HIDIOCSFEATURE = 0xC0004806  # the report's length is added from bit 16 up
 HIDIOCGFEATURE = 0xC0004807
 QUEUE_REPORTS = 64
 MAX_REPORT_BYTES = 4096

@@ -1,11 +1,11 @@
-"""A recording in the place of a pad. It plays once, in real time, each time it is invited to."""
+"""A recording that stands in for a pad. It plays once, in real time, for each capture."""
 
 import time
 from collections import deque
 
-from paraph.drivers.links import Chunk
 from paraph.drivers.pad import Pad
 from paraph.drivers.recordings.files import Recording
+from paraph.drivers.transports import Chunk
 
 LEAD_IN_S = 0.1
 
@@ -36,6 +36,6 @@ class RecordedPad(Pad):
         self._chunks = recording.chunks
         super().__init__(self._replay, recording.description)
 
-    def invite(self, wanted: bool) -> None:
-        self._replay.play(self._chunks if wanted else [])
+    def set_inking(self, enabled: bool) -> None:
+        self._replay.play(self._chunks if enabled else [])
         self.recent.clear()

@@ -10,15 +10,15 @@ from contextlib import contextmanager, suppress
 
 import serial
 
-from paraph.drivers.links import Chunk
+from paraph.drivers.transports import Chunk
 
 READ_BYTES = 4096
-FASTEST_LINE_BYTES_PER_S = 200_000  # fifteen times any pad; a flood must not take the processor
+FASTEST_LINE_BYTES_PER_S = 200_000  # fifteen times any pad's rate; limits a flood's CPU use
 
 
 @contextmanager
 def _as_os_error() -> Iterator[None]:
-    """pyserial lets termios's error through when a port vanishes, and has another for a speed."""
+    """Turn pyserial's errors for a vanished port or an unsupported speed into OSError."""
     try:
         yield
     except termios.error as error:
@@ -36,7 +36,7 @@ class SerialPort:
         self._port = serial.Serial(baudrate=baud, timeout=0, write_timeout=1, exclusive=True)
         self._port.port = path
         self._port.dtr = dtr
-        if odd_parity and not is_pseudo_terminal(path):  # which has no parity, and may refuse it
+        if odd_parity and not is_pseudo_terminal(path):  # a pseudo-terminal may refuse parity
             self._port.parity = serial.PARITY_ODD
         with _as_os_error():
             self._port.open()

@@ -1,4 +1,4 @@
-"""A USB HID interface through pyusb, for pads that the kernel's driver takes and then fails on."""
+"""A USB HID interface through pyusb, for pads that the kernel's HID driver cannot handle."""
 
 import errno
 import time
@@ -8,18 +8,16 @@ from pathlib import Path
 import usb.core
 import usb.util
 
-from paraph.drivers.links import Chunk
 from paraph.drivers.status import PadError, PadFault
+from paraph.drivers.transports import Chunk
 
-GET_REPORT, SET_REPORT = (0xA1, 0x01), (0x21, 0x09)
+GET_REPORT, SET_REPORT = (0xA1, 0x01), (0x21, 0x09)  # bmRequestType and bRequest
 FEATURE = 0x0300
 CONTROL_TIMEOUT_MS = 1000
-INTERFACE = 0  # the pen's; touch, where there is any, comes after it
+INTERFACE = 0  # the pen's interface; a touch sensor has a later one
 
 
 class UsbHid:
-    """pyusb's errors are OSErrors, but not of the subclass for their errno."""
-
     def __init__(self, path: str) -> None:
         """`path` is the device's node, /dev/bus/usb/BUS/ADDRESS."""
         node = Path(path)
@@ -68,14 +66,14 @@ class UsbHid:
     def _control(self, request: tuple[int, int], report_id: int, data: bytes | int) -> bytes:
         try:
             answer: bytes = self._device.ctrl_transfer(
-                *request, FEATURE | report_id, INTERFACE, data, CONTROL_TIMEOUT_MS
+                request[0], request[1], FEATURE | report_id, INTERFACE, data, CONTROL_TIMEOUT_MS
             )
-        except usb.core.USBError as error:
+        except usb.core.USBError as error:  # re-raised to get the OSError subclass for its errno
             raise OSError(error.errno, error.strerror) from error
         return answer
 
     def close(self) -> None:
-        # A driver that was detached stays so, also by a run of ours that crashed.
+        # Always reattach the kernel's driver, because an earlier run may have crashed without it.
         with suppress(OSError):
             usb.util.release_interface(self._device, INTERFACE)
             self._device.attach_kernel_driver(INTERFACE)

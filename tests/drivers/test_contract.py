@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from paraph.drivers.capture.collector import SAMPLES_LOST, Capture
 from paraph.drivers.capture.samples import PenInput
 from paraph.drivers.catalogue.profiles import PROFILES
-from paraph.drivers.links import Chunk
-from paraph.drivers.pad import decoder_for, start_on_line
-from paraph.drivers.reports import Description
-from paraph.simulator.bench import Wire, connect, through_pad
-from paraph.simulator.catalogue import make_device, on_line
+from paraph.drivers.pad import decoder_for, start_on_serial
+from paraph.drivers.protocols.reports import PadDescription
+from paraph.drivers.transports import Chunk
+from paraph.simulator.bench import LoopbackConnection, connect, through_pad
+from paraph.simulator.catalogue import as_serial_device, make_device
 from paraph.simulator.faults import Faults
 from tests.drivers.ink import error_mm, scribble
 
@@ -46,7 +46,7 @@ def test_a_clean_link_carries_every_channel(model):
         )
 
 
-class Trickle(Wire):
+class Trickle(LoopbackConnection):
     """A line that hands over one byte at a time."""
 
     def __init__(self, device):
@@ -60,16 +60,16 @@ class Trickle(Wire):
 
 
 def test_a_line_may_deliver_byte_by_byte(model):
-    device = on_line(make_device(model))
+    device = as_serial_device(make_device(model))
     line = Trickle(device)
-    pad = start_on_line(line, Description(model, model))
+    pad = start_on_serial(line, PadDescription(model, model))
     short = scribble(0.5)
     line.waiting += [
         Chunk(at, bytes([byte])) for at, data in device.traffic(short) for byte in data
     ]
     samples = []
     while line.waiting:
-        samples += pad.decode(pad.link.read(0))
+        samples += pad.decode(pad.connection.read(0))
     capture = Capture(0.0)
     capture.feed(PenInput(model, tuple(samples), 0.0))
 

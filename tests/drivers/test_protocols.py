@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paraph.drivers.links import Chunk
-from paraph.drivers.pad import WRONG_MODE_MISFITS, LivePad, decoder_for
+from paraph.drivers.pad import WRONG_MODE_BAD_READS, LivePad, decoder_for
 from paraph.drivers.protocols import framing, input_events, wacom_serial
 from paraph.drivers.protocols.input_events import ABS_X, ABS_Y, BTN_TOUCH, SYN_DROPPED, pack
-from paraph.drivers.reports import Description, PenReport, Sampler, Scale
+from paraph.drivers.protocols.reports import PadDescription, PenReport, Sampler, Scale
 from paraph.drivers.status import PadError, PadFault
-from paraph.simulator.bench import Wire, connect
+from paraph.drivers.transports import Chunk
+from paraph.simulator.bench import LoopbackConnection, connect
 from paraph.simulator.report_devices import Intuos, Stu
 from tests.drivers.ink import scribble
 
@@ -18,7 +18,7 @@ SCALE = Scale(20000, 20000, 100, 100, 1023)
 
 
 def decode(model, *packets, **known):
-    decoder = decoder_for(Description(model, **known))
+    decoder = decoder_for(PadDescription(model, **known))
     return [report for packet in packets for report in decoder.feed(bytes.fromhex(packet))]
 
 
@@ -97,7 +97,7 @@ def test_a_damaged_frame_is_dropped():
 
 
 def test_an_overflow_discards_the_torn_frame_and_is_reported():
-    decoder = input_events.EventDecoder(SCALE)
+    decoder = input_events.EventDecoder(PadDescription("evdev", scale=SCALE))
     decoder.feed(pack({ABS_X: 1, ABS_Y: 2, BTN_TOUCH: 1}))
     assert decoder.feed(pack({SYN_DROPPED: 0, ABS_X: 99})) == []
     after, later = decoder.feed(pack({ABS_Y: 7}) + pack({ABS_Y: 8}))
@@ -139,7 +139,7 @@ class Scripted:
 @pytest.mark.parametrize("baud", [9600, 19200, 38400])
 def test_an_intuos_is_started_from_whatever_speed_it_was_left_at(baud):
     tablet = Scripted({"~#": b"\xe0\x01~#GD-0405-R00,V1.2-7", "~C": b"~C12700,10600\r"}, baud)
-    description = wacom_serial.start(tablet)
+    description = wacom_serial.start(tablet, PadDescription("wacom-iv"))
     assert (description.model, description.name) == ("wacom-v", "GD-0405-R00,V1.2-7")
     assert description.scale.size_mm == pytest.approx((127, 106))
     assert tablet.heard[-5:] == ["BA19", "MT1", "ID1", "IT0", "ST"]
@@ -163,14 +163,14 @@ def test_an_intuos_is_started_from_whatever_speed_it_was_left_at(baud):
     ],
 )
 def test_protocol_iv_models_are_told_apart(answers, max_pressure, width_mm):
-    description = wacom_serial.start(Scripted(answers))
+    description = wacom_serial.start(Scripted(answers), PadDescription("wacom-v"))
     assert (description.model, description.scale.max_pressure) == ("wacom-iv", max_pressure)
     assert description.scale.size_mm[0] == pytest.approx(width_mm, abs=0.1)
 
 
 def test_a_silent_port_is_not_taken_for_a_tablet():
     with pytest.raises(PadError) as refused:
-        wacom_serial.start(Scripted({"~#": b"OK\r"}))
+        wacom_serial.start(Scripted({"~#": b"OK\r"}), PadDescription("wacom-v"))
     assert refused.value.fault is PadFault.NOT_RESPONDING
 
 
@@ -186,17 +186,17 @@ def test_an_stu_shows_ink_only_while_a_signature_is_wanted():
     pad = connect("wacom-stu", stu)
     seen = []
     for wanted in (False, True):
-        pad.invite(wanted)
+        pad.set_inking(wanted)
         stu.traffic(scribble(0.2))
         seen.append(stu.inked)
-    pad.invite(False)
+    pad.set_inking(False)
     assert seen == [False, True]
     assert not stu.inked
 
 
-def test_a_tablet_that_refuses_its_mode_switch_shows_as_misfits():
+def test_a_tablet_that_refuses_its_mode_switch_shows_as_bad_reads():
     tablet = Intuos()
     tablet.set_feature = lambda report: False
-    pad = LivePad(Wire(tablet), tablet.description)
+    pad = LivePad(LoopbackConnection(tablet), tablet.description)
     assert pad.decode(tablet.traffic(scribble(0.2))) == []
-    assert pad.misfits > WRONG_MODE_MISFITS
+    assert pad.bad_reads > WRONG_MODE_BAD_READS

@@ -10,9 +10,9 @@ import pytest
 
 from paraph.drivers.capture.collector import Capture
 from paraph.drivers.capture.samples import PenInput
+from paraph.drivers.protocols.reports import pen_left
 from paraph.drivers.reader import PadReader, probe
 from paraph.drivers.recordings.files import chunk_line, header_line
-from paraph.drivers.reports import pen_left
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadFault, PadStatus
 from paraph.simulator.bench import connect, through_pad

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from paraph.drivers.recordings.files import read_recording
-from paraph.drivers.recordings.playback import recorded_signature, visits
+from paraph.drivers.recordings.playback import recorded_signature, segments
 
 
 def reports_in(recordings, pattern, model=None):
@@ -104,12 +104,12 @@ def test_every_recording_gives_ink_and_no_false_loss_unless_it_has_none(recordin
     assert len(paths) == 36
     for path in paths:
         recording = read_recording(path, "signotec-delta" if "ViewSonic" in str(path) else None)
-        every = list(visits(recording))
-        contacts = sum(sample.down for visit in every for sample in visit.samples)
+        every = list(segments(recording))
+        contacts = sum(sample.down for segment in every for sample in segment.samples)
         if str(path).endswith(WITHOUT_INK):
             assert contacts == 0, path
             continue
-        assert sum(visit.timeline.lost.sum() for visit in every) < 0.01 * contacts, path
+        assert sum(segment.timeline.lost.sum() for segment in every) < 0.01 * contacts, path
         ink = recorded_signature(recording)
         steps_mm = np.hypot(np.diff(ink.x_mm), np.diff(ink.y_mm))[ink.down[1:] & ink.down[:-1]]
         assert 0 < steps_mm.max() < 15, path  # a field read from the wrong bits would leap about
@@ -120,7 +120,7 @@ def test_the_clock_rebuilt_from_arrivals_follows_the_dtu_1031s_own(recordings):
     recording = read_recording(path)
     errors_s = []
     for counted, blind in zip(
-        visits(recording), visits(recording, use_counters=False), strict=True
+        segments(recording), segments(recording, use_counters=False), strict=True
     ):
         apart_s = blind.timeline.t_mono - [sample.ticks * 0.005 for sample in counted.samples]
         for down, stroke in groupby(enumerate(counted.samples), lambda pair: pair[1].down):

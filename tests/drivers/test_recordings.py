@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from paraph.drivers.protocols.reports import PadDescription
 from paraph.drivers.recordings.files import chunk_line, header_line, read_recording
-from paraph.drivers.recordings.playback import visits
-from paraph.drivers.reports import Description
+from paraph.drivers.recordings.playback import segments
 from paraph.errors import InputError
 from paraph.simulator.report_devices import PEN_DESCRIPTOR
 
@@ -12,7 +12,7 @@ REPORT = bytes.fromhex("02 03 e803 d007 0008 0000 0000 0000")
 DESCRIPTOR = f"{len(PEN_DESCRIPTOR)} {PEN_DESCRIPTOR.hex(' ')}"
 FILES = {
     "paraph": (
-        header_line(Description("hid-pen", descriptor=PEN_DESCRIPTOR)) + chunk_line(0.5, REPORT)
+        header_line(PadDescription("hid-pen", descriptor=PEN_DESCRIPTOR)) + chunk_line(0.5, REPORT)
     ).decode(),
     "hid-recorder": (
         f"D: 0\nR: 2 05 0d\nN: touch\nD:1\nR: {DESCRIPTOR}\nN: pen\nI: 3 1209 0001\n"
@@ -33,7 +33,7 @@ FILES = {
 def read(folder, text):
     path = folder / "recording"
     path.write_bytes(text.encode())
-    return [sample for visit in visits(read_recording(path)) for sample in visit.samples]
+    return [sample for segment in segments(read_recording(path)) for sample in segment.samples]
 
 
 @pytest.mark.parametrize("kind", FILES)

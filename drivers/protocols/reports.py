@@ -6,16 +6,17 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from paraph.drivers.capture.samples import PenSample
+from paraph.drivers.status import PadError, PadFault
 
 
 class Scale(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What a pad's counts mean. Every pad counts x to the right and y downwards."""
+    """Converts a pad's counts to physical units. x grows to the right and y downwards."""
 
     max_x: int
     max_y: int
     x_per_mm: float
     y_per_mm: float
-    max_pressure: int = 0  # 0 for a pad that senses none
+    max_pressure: int = 0  # 0 if the pad has no pressure sensor
     min_x: int = 0
     min_y: int = 0
     upright_tilt: float = 0.0
@@ -35,32 +36,33 @@ class Scale(msgspec.Struct, frozen=True, omit_defaults=True):
     def size_mm(self) -> tuple[float, float]:
         return (self.max_x - self.min_x) / self.x_per_mm, (self.max_y - self.min_y) / self.y_per_mm
 
-    def resized(self, size_mm: tuple[float, float] | None) -> "Scale":
-        """The same counts spread over another width and height, if one is given."""
-        if size_mm is None:
-            return self
-        return msgspec.structs.replace(
-            self,
-            x_per_mm=(self.max_x - self.min_x) / size_mm[0],
-            y_per_mm=(self.max_y - self.min_y) / size_mm[1],
-        )
+    def resized(self, size_mm: tuple[float, float]) -> "Scale":
+        x_per_mm = (self.max_x - self.min_x) / size_mm[0]
+        y_per_mm = (self.max_y - self.min_y) / size_mm[1]
+        return msgspec.structs.replace(self, x_per_mm=x_per_mm, y_per_mm=y_per_mm)
 
 
-class Description(msgspec.Struct, frozen=True, omit_defaults=True):
-    """All that is needed to decode a pad's traffic, as learned while opening it."""
+class PadDescription(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What was learned while opening a pad. It is enough to decode the pad's traffic."""
 
     model: str
     name: str = ""
     usb_id: str = ""  # vendor:product in lower-case hex
     descriptor: bytes = b""  # the HID report descriptor
-    scale: Scale | None = None  # what the pad said of itself; overrules the tables
-    size_mm: tuple[float, float] | None = None  # from the configuration; overrules the pad
-    counter_is_sequence: bool = False  # which of its two counters an STU's short report holds
+    scale: Scale | None = None  # as the pad reported it; overrides the catalogue
+    size_mm: tuple[float, float] | None = None  # from the configuration; overrides the pad's own
+    counter_is_sequence: bool = False  # an STU's short report holds a sequence number, not a time
 
     @property
     def label(self) -> str:
-        """Equal for pads whose sizes and pressures can be compared."""
+        """A name shared by pads whose sizes and pressures can be compared."""
         return f"{self.model}/{self.usb_id}" if self.usb_id else self.model
+
+    def effective_scale(self) -> Scale:
+        """Return the pad's scale, stretched to the configured size if there is one."""
+        if self.scale is None:
+            raise PadError(PadFault.UNSUPPORTED, f"the axes of this {self.model} are unknown")
+        return self.scale.resized(self.size_mm) if self.size_mm else self.scale
 
 
 class PenReport(NamedTuple):
@@ -72,8 +74,8 @@ class PenReport(NamedTuple):
     tilt: tuple[int, int] | None = None  # to the right, and towards the writer
     ticks: int | None = None
     sequence: int | None = None
-    near: bool = True  # if not, the position means nothing
-    has_position: bool = True  # not so for a bare notice that the pen has left
+    near: bool = True  # False if the pen is out of range, so that the position is meaningless
+    has_position: bool = True  # False if the report only says that the pen has left
     after_overflow: bool = False
 
 
@@ -82,28 +84,26 @@ def pen_left(scale: Scale) -> PenReport:
 
 
 class Decoder(Protocol):
-    """Turns traffic into reports. It never raises, and holds no more than one packet."""
+    """Turns a pad's bytes into reports. It never raises, and buffers at most one packet."""
 
-    misfits: int  # feeds since the last report that suggest a pad in the wrong mode
+    bad_reads: int  # counts input since the last pen report that suggests a wrong mode
 
     def feed(self, data: bytes) -> list[PenReport]:
-        """`data` is any stretch of a serial stream, or else one whole report."""
+        """Decode any number of bytes from a serial pad, or one whole report from another pad."""
 
 
 class Sampler:
-    """Converts one pad's reports, in order."""
+    """Converts one pad's reports to samples. It unwraps counters, so order matters."""
 
     def __init__(self) -> None:
-        self._position_mm = (0.0, 0.0)
+        self._x_mm = self._y_mm = 0.0
         self._ticks = self._sequence = 0
 
     def sample(self, report: PenReport, arrival_mono: float) -> PenSample:
         scale = report.scale
         if report.near:
-            self._position_mm = (
-                (report.x - scale.min_x) / scale.x_per_mm,
-                (scale.max_y - report.y) / scale.y_per_mm,
-            )
+            self._x_mm = (report.x - scale.min_x) / scale.x_per_mm
+            self._y_mm = (scale.max_y - report.y) / scale.y_per_mm
         pressure = azimuth_deg = altitude_deg = ticks = sequence = None
         if report.pressure is not None and scale.max_pressure > 0:
             pressure = min(max(report.pressure / scale.max_pressure, 0.0), 1.0)
@@ -116,16 +116,17 @@ class Sampler:
             self._sequence += (report.sequence - self._sequence) % (1 << scale.sequence_bits)
             sequence = self._sequence
         return PenSample(
-            arrival_mono,
-            *self._position_mm,
-            report.down,
-            pressure,
-            azimuth_deg,
-            altitude_deg,
-            ticks,
-            sequence,
-            report.after_overflow,
-            report.near,
+            arrival_mono=arrival_mono,
+            x_mm=self._x_mm,
+            y_mm=self._y_mm,
+            down=report.down,
+            pressure=pressure,
+            azimuth_deg=azimuth_deg,
+            altitude_deg=altitude_deg,
+            ticks=ticks,
+            sequence=sequence,
+            after_overflow=report.after_overflow,
+            near=report.near,
         )
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from paraph.drivers.capture.samples import PenSample
 from paraph.drivers.capture.timing import rebuild_clock
-from paraph.drivers.reports import PenReport, Sampler, Scale
+from paraph.drivers.protocols.reports import PenReport, Sampler, Scale
 from tests.drivers.ink import samples_of, scribble
 
 INK = scribble(3, rate_hz=200)
