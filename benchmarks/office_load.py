@@ -39,7 +39,7 @@ from paraph.models.template import encode_template
 from paraph.models.verifier import Verifier
 from paraph.office import customers, devices, tables
 from paraph.office.config import load_office_config
-from paraph.office.database import Database
+from paraph.office.database import OfficeDatabase
 from paraph.simulator.signers import Signer
 from tests.rig import Mosquitto, wait_for
 from tests.rig.office import Office
@@ -209,7 +209,7 @@ def main():
         broker = stack.enter_context(Mosquitto(folder))
         url = server.new_database() if server else None
         office = Office(folder, {"mqtt.port": broker.port, "database": url})
-        database = Database(load_office_config(office.config))
+        database = OfficeDatabase(load_office_config(office.config))
         tills = populate(database, options.devices, options.templates, encoded)
         count = options.seconds * options.rate
         events = make_events(tills, options.templates, count * 2, verdict, versions_of(verifier))

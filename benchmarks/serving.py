@@ -11,7 +11,7 @@ import paraph
 from benchmarks.computing import Timing, seconds, yardstick
 from benchmarks.samples import Sample
 from paraph.simulator.bench import through_pad
-from tests.daemon.counter import Counter
+from tests.daemon.box import Box
 from tests.rig import Rig
 
 PAD = "wacom-v"
@@ -20,10 +20,10 @@ IDLE_S = 10
 
 def time_answer(folder: Path, sample: Sample, rounds: int) -> Timing:
     """By the clock, from publishing `finish` until the signed answer is at the client."""
-    counter = Counter(folder / "state")
+    box = Box(folder / "state")
     references = [through_pad(PAD, reference) for reference in sample.references]
-    assert counter.ask("enrol", *references, customer="c")["outcome"] == "done"
-    counter.store.close()
+    assert box.ask("enrol", *references, customer="c")["outcome"] == "done"
+    box.store.close()
     template, waits_s, stocks_s = paraph.enrol(sample.references, force=True), [], []
     with Rig(folder, model=PAD) as rig:
         for signature in sample.questioned[:rounds]:

@@ -15,7 +15,7 @@ from paraph.errors import InputError, ParaphError
 from paraph.files import naming
 
 if TYPE_CHECKING:
-    from paraph.daemon.maintenance.audit.auditor import Report
+    from paraph.daemon.maintenance.audit.auditor import AuditReport
 
 SHOWN_OF_A_KIND = 10
 PROGRESS_EVERY_LINES = 20_000
@@ -64,7 +64,7 @@ def _lines(files: list[Path]) -> Iterator[tuple[str, bytes]]:
                 yield f"{path}:{number}", line
 
 
-def _describe(report: "Report") -> Iterator[str]:
+def _describe(report: "AuditReport") -> Iterator[str]:
     for chain in report.chains:
         yield (
             f"{chain.box} epoch {chain.epoch}: {chain.events} events from {chain.first_seq} "

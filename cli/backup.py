@@ -9,7 +9,7 @@ import typer
 from paraph.cli.options import ConfigOption, JsonOption
 
 if TYPE_CHECKING:
-    from paraph.daemon.maintenance.backup import Contents
+    from paraph.daemon.maintenance.backup import BackupSummary
 
 
 def command(
@@ -34,7 +34,7 @@ def command(
     print(describe(contents, as_json))
 
 
-def describe(contents: "Contents", as_json: bool) -> str:
+def describe(contents: "BackupSummary", as_json: bool) -> str:
     if as_json:
         return msgspec.json.encode(contents).decode()
     return (

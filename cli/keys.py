@@ -23,7 +23,7 @@ command = typer.Typer(
 )
 
 
-class Which(StrEnum):
+class KeyKind(StrEnum):
     DEVICE = "device"
     STORE = "store"
 
@@ -67,7 +67,7 @@ def new(
 
 @command.command()
 def rotate(
-    which: Annotated[Which, typer.Argument(case_sensitive=False)],
+    which: Annotated[KeyKind, typer.Argument(case_sensitive=False)],
     config: ConfigOption,
     out: Annotated[
         Path | None,
@@ -81,10 +81,10 @@ def rotate(
     from paraph.daemon.store.keys import DEVICE_KEY, STORE_KEY
     from paraph.daemon.wire.keys import PrivateKey
 
-    settings, name = load_config(config), DEVICE_KEY if which is Which.DEVICE else STORE_KEY
+    settings, name = load_config(config), DEVICE_KEY if which is KeyKind.DEVICE else STORE_KEY
     key = rotate_key(settings, name, out)
     done = f"Install {out} as {name}; until then the old key serves." if out else f"{name} is new."
-    if which is Which.DEVICE:
+    if which is KeyKind.DEVICE:
         _print_key(PrivateKey.from_pem(key).public, as_json, f"{settings.site}/{settings.device} ")
         done += " Give tills, peers and the office the new public key, then make a backup."
     print(done, file=sys.stderr)
@@ -107,18 +107,18 @@ def open_(
     recipient, senders = read_private_key(key), [pin.key for pin in read_pins(sender)]
     with naming(bundle):
         text = as_text(read_bounded(bundle, MAX_IMPORT_BYTES)).strip()
-        parcel = open_bundle(text, recipient, senders)
-        if parcel.holds == "signature":
-            what = f"request {parcel.request_id}"
-            signatures = {out: decode_signature(parcel.data)}
+        content = open_bundle(text, recipient, senders)
+        if content.holds == "signature":
+            what = f"request {content.request_id}"
+            signatures = {out: decode_signature(content.data)}
         else:
-            what, references = "reference", enumerate(decode_template(parcel.data).references, 1)
+            what, references = "reference", enumerate(decode_template(content.data).references, 1)
             signatures = {out.with_stem(f"{out.stem}-{n}"): each for n, each in references}
     if taken := next(filter(Path.exists, signatures), None):
         raise InputError("file_exists", f"{taken} exists: name a new file")
     for path, signature in signatures.items():
         write_signature(path, signature)
-        print(f"{path}: customer {parcel.customer!r}, {what}")
+        print(f"{path}: customer {content.customer!r}, {what}")
 
 
 def read_private_key(path: Path) -> "PrivateKey":

@@ -11,11 +11,11 @@ import typer
 from paraph.errors import InputError, ParaphError
 
 COMMANDS = (
-    *("demo", "run", "check", "request", "backup", "restore", "keys", "audit", "office"),
-    *("pads", "record", "decode", "simulate"),
-    *("enrol", "verify", "stability", "convert", "plot"),
-    *("evaluate", "cohort", "calibrate"),
-)
+    "demo", "run", "check", "request", "backup", "restore", "keys", "audit", "office",
+    "pads", "record", "decode", "simulate",
+    "enrol", "verify", "stability", "convert", "plot",
+    "evaluate", "cohort", "calibrate",
+)  # fmt: skip
 
 
 def main() -> None:
@@ -32,14 +32,14 @@ def main() -> None:
     except ParaphError as error:
         _fail(str(error), 2 if isinstance(error, InputError) else 1)
     except OSError as error:
-        sys.stdout = None  # or what it could not write would fail again at the exit
+        sys.stdout = None  # Otherwise the unwritten output would fail again at the exit.
         _fail(str(error), 1)
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(130)
 
 
 def _build_app() -> typer.Typer:
-    """With only the command that was asked for, as importing them all is slow."""
+    """Load only the command that was asked for, because importing them all is slow."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback(help="Verify handwritten signatures at a till.")(lambda: None)
     for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
@@ -52,7 +52,7 @@ def _build_app() -> typer.Typer:
 
 
 def _usage_message(error: typer.TyperException) -> str:
-    """Empty where the help has been shown in its place."""
+    """The message is empty if the help has been shown in its place."""
     cause = " ".join(error.format_message().split())
     context = getattr(error, "ctx", None)
     return cause and f"{cause} (see `{context.command_path if context else 'paraph'} --help`)"

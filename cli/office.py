@@ -16,14 +16,14 @@ from paraph.cli.options import ConfigOption, JsonOption
 from paraph.errors import InputError, ParaphError
 
 if TYPE_CHECKING:
-    from paraph.office.database import Database
+    from paraph.office.database import OfficeDatabase
     from paraph.office.devices import Device
     from paraph.office.orders import Erasure
 
 LIBRARIES = ("alembic", "cheroot", "flask", "prometheus_client", "psycopg", "sqlalchemy")
-DASHES_ARE_TEXT = {"ignore_unknown_options": True}  # a fingerprint or an id may begin with one
+DASHES_ARE_TEXT = {"ignore_unknown_options": True}  # A key's or a customer's id may begin with one.
 
-Fingerprint = Annotated[str, typer.Argument(help="As the box itself shows it: `paraph keys show`.")]
+KeyId = Annotated[str, typer.Argument(help="The key id that `paraph keys show` prints.")]
 Customer = Annotated[str, typer.Argument(help="The customer's id.")]
 
 command = typer.Typer(invoke_without_command=True)
@@ -34,7 +34,7 @@ def office(
     context: typer.Context,
     config: Annotated[Path | None, typer.Option(help="Runs the office with this file.")] = None,
 ) -> None:
-    """Run the back office of a chain, or give it an order."""
+    """Run the back office of a fleet, or give it an order."""
     require_office()
     if context.invoked_subcommand:
         context.default_map = {context.invoked_subcommand: {"config": config}} if config else None
@@ -54,16 +54,16 @@ def _run(path: Path) -> None:
 
     from paraph.logging import start_logging
     from paraph.office.config import load_office_config
-    from paraph.office.database import Database
-    from paraph.office.service import Service
+    from paraph.office.database import OfficeDatabase
+    from paraph.office.service import OfficeService
     from paraph.office.web.pages import make_app
     from paraph.office.web.server import serving
 
     config = load_office_config(path)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the key
-    database = Database(config)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold the key.
+    database = OfficeDatabase(config)
     start_logging()
-    service = Service(config, database)
+    service = OfficeService(config, database)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: service.stop())
     with serving(make_app(config, database, service), config.web) as address:
@@ -73,7 +73,7 @@ def _run(path: Path) -> None:
 
 @command.command()
 def key(config: ConfigOption) -> None:
-    """Print the public key that each till pins as `office.public_key`."""
+    """Print the public key that each box pins as `office.public_key`."""
     print(_open(config, create=True).key.public)
 
 
@@ -85,7 +85,7 @@ def list_devices(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """List the keys that tills have announced."""
+    """List the keys that boxes have announced."""
     from paraph.office import devices
 
     with _open(config).reading() as connection:
@@ -98,7 +98,7 @@ def list_devices(
 
 @command.command(context_settings=DASHES_ARE_TEXT)
 def approve(
-    fingerprint: Fingerprint,
+    key_id: KeyId,
     config: ConfigOption,
     may_change: Annotated[
         bool,
@@ -108,27 +108,27 @@ def approve(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Let a till fetch templates. Any earlier key of the same till is retired."""
+    """Let a box fetch templates. Any earlier key of the same box is retired."""
     from paraph.office import devices
 
     with _open(config).changing() as connection:
-        device = devices.approve(connection, _text(fingerprint), may_change=may_change)
+        device = devices.approve(connection, _text(key_id), may_change=may_change)
     _show_device(device, as_json)
 
 
 @command.command(context_settings=DASHES_ARE_TEXT)
-def revoke(fingerprint: Fingerprint, config: ConfigOption, as_json: JsonOption = False) -> None:
+def revoke(key_id: KeyId, config: ConfigOption, as_json: JsonOption = False) -> None:
     """Give a key nothing more, and take nothing more from it."""
     from paraph.office import devices
 
     with _open(config).changing() as connection:
-        device = devices.revoke(connection, _text(fingerprint))
+        device = devices.revoke(connection, _text(key_id))
     _show_device(device, as_json)
 
 
 @command.command(context_settings=DASHES_ARE_TEXT)
 def erase(customer: Customer, config: ConfigOption, as_json: JsonOption = False) -> None:
-    """Erase a customer here, and order every till to."""
+    """Erase a customer here, and order every box to."""
     from paraph.daemon.wire.fleet import OrderKind
     from paraph.office import customers, orders
 
@@ -138,17 +138,19 @@ def erase(customer: Customer, config: ConfigOption, as_json: JsonOption = False)
         orders.issue(connection, OrderKind.ERASE, name, "operator", database.unix())
         [erasure] = orders.erasures(connection, name, limit=1)
     if not known.version:
-        print(f"{name!r} was not enrolled here; the tills get the order anyway", file=sys.stderr)
+        print(f"{name!r} was not enrolled here; the boxes get the order anyway", file=sys.stderr)
     _show_erasure(erasure, as_json)
 
 
 @command.command(context_settings=DASHES_ARE_TEXT)
 def erasures(
     config: ConfigOption,
-    customer: Annotated[str | None, typer.Argument(help="Else all that are outstanding.")] = None,
+    customer: Annotated[
+        str | None, typer.Argument(help="Without one, all that are outstanding.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show which tills have signed for an erasure, and which are outstanding."""
+    """Show which boxes have confirmed an erasure, and which are outstanding."""
     from paraph.office import orders
 
     with _open(config).reading() as connection:
@@ -161,13 +163,13 @@ def erasures(
 
 @command.command(context_settings=DASHES_ARE_TEXT)
 def lock(customer: Customer, config: ConfigOption) -> None:
-    """Lock a customer at every till."""
+    """Lock a customer at every box."""
     _order("lock", _text(customer), config)
 
 
 @command.command(context_settings=DASHES_ARE_TEXT)
 def unlock(customer: Customer, config: ConfigOption) -> None:
-    """Unlock a customer at every till."""
+    """Unlock a customer at every box."""
     _order("unlock", _text(customer), config)
 
 
@@ -187,14 +189,14 @@ def export_events(
     sys.stdout.buffer.writelines(export(_open(config), ExportFormat(kind), **wanted))
 
 
-def _open(path: Path, *, create: bool = False) -> "Database":
+def _open(path: Path, *, create: bool = False) -> "OfficeDatabase":
     from paraph.office.config import load_office_config
-    from paraph.office.database import Database
+    from paraph.office.database import OfficeDatabase
 
-    return Database(load_office_config(path), create=create)
+    return OfficeDatabase(load_office_config(path), create=create)
 
 
-def _order(decree: str, name: str, config: Path) -> None:
+def _order(kind: str, name: str, config: Path) -> None:
     from paraph.daemon.wire.fleet import OrderKind
     from paraph.office import customers, orders
 
@@ -202,8 +204,8 @@ def _order(decree: str, name: str, config: Path) -> None:
     with database.changing() as connection:
         if not customers.find(connection, name).version:
             raise InputError("not_enrolled", f"{name!r} is not enrolled: check the id")
-        orders.issue(connection, OrderKind(decree), name, "operator", database.unix())
-    print(f"{name} is {decree}ed")
+        orders.issue(connection, OrderKind(kind), name, "operator", database.unix())
+    print(f"{name} is {kind}ed")
 
 
 def _text(value: str) -> str:
@@ -219,15 +221,16 @@ def _text(value: str) -> str:
 def _show_device(device: "Device", as_json: bool) -> None:
     fields = asdict(device)
     del fields["ticket"]
+    fields = {"fingerprint": fields.pop("key_id"), **fields}  # This is its public name.
     rights = f"{device.trust}{', may change' if device.may_change else ''}"
-    line = f"{device.fingerprint}  {device.name}  {rights}  heard {_utc(device.seen_unix)}"
+    line = f"{device.key_id}  {device.name}  {rights}  heard {_utc(device.seen_unix)}"
     _show(fields, line, as_json)
 
 
 def _show_erasure(erasure: "Erasure", as_json: bool) -> None:
     lines = [f"{erasure.customer}: erased {_utc(erasure.at_unix)} by {erasure.origin}"]
-    lines += [f"  receipt      {till}  {_utc(at)}" for till, at in sorted(erasure.receipts.items())]
-    lines += [f"  outstanding  {till}" for till in erasure.outstanding]
+    lines += [f"  receipt      {box}  {_utc(at)}" for box, at in sorted(erasure.receipts.items())]
+    lines += [f"  outstanding  {box}" for box in erasure.outstanding]
     _show(asdict(erasure), "\n".join(lines), as_json)
 
 

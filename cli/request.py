@@ -1,5 +1,6 @@
 """`paraph request`: one request to a running daemon, as a till would send it."""
 
+import inspect
 import json
 import signal
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
+import msgspec.inspect
 import typer
 
 from paraph.cli.options import ConfigOption, JsonOption
@@ -16,10 +18,16 @@ from paraph.daemon.wire.operations import MAX_IMPORT_BYTES, Op, Request
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Malformed, parse_request
 from paraph.errors import InputError, ParaphError
-from paraph.models.policy import Policy
 
 if TYPE_CHECKING:
     from paraph.daemon.wire.client import MqttSettings
+
+
+OPTION_TYPES: dict[type, type] = {
+    msgspec.inspect.IntType: int,
+    msgspec.inspect.FloatType: float,
+    msgspec.inspect.BoolType: bool,
+}
 
 
 def _login(text: str) -> Any:
@@ -29,18 +37,6 @@ def _login(text: str) -> Any:
 def command(
     op: Annotated[Op, typer.Argument(case_sensitive=False, metavar="OP", help=", ".join(Op))],
     config: ConfigOption,
-    customer: Annotated[str | None, typer.Option(help="The customer's id.")] = None,
-    transaction: Annotated[str | None, typer.Option(help="verify: the sale's id.")] = None,
-    target: Annotated[str | None, typer.Option(help="The request that this is about.")] = None,
-    request_id: Annotated[str | None, typer.Option(help="To repeat one; else fresh.")] = None,
-    timeout_s: Annotated[
-        float | None, typer.Option("--timeout-s", "--timeout", help="For each signature.")
-    ] = None,
-    expires_at: Annotated[str | None, typer.Option(help="An RFC 3339 time.")] = None,
-    policy: Annotated[Policy | None, typer.Option(help="verify: a stricter policy.")] = None,
-    references: Annotated[int | None, typer.Option(help="enrol, replace: 3 to 10.")] = None,
-    seq: Annotated[int | None, typer.Option(help="events: the first to send again.")] = None,
-    peer: Annotated[str | None, typer.Option(help="export: the recipient's name.")] = None,
     bundle: Annotated[
         Path | None, typer.Option(help="export: the new file to write; import: the one to read.")
     ] = None,
@@ -49,6 +45,7 @@ def command(
     cert_file: Annotated[Path | None, _login("A client certificate.")] = None,
     key_file: Annotated[Path | None, _login("That certificate's key.")] = None,
     as_json: JsonOption = False,
+    **fields: object,
 ) -> None:
     """Send one request to the daemon, and print its progress and its answer."""
     from paraph.daemon.config import load_config
@@ -56,18 +53,7 @@ def command(
     from paraph.files import as_text, naming, read_bounded, write_private
 
     settings = load_config(config)
-    fields: dict[str, object] = {
-        "request_id": request_id or str(uuid.uuid4()),
-        "target": target,
-        "policy": policy,
-        "customer": customer,
-        "transaction": transaction,
-        "references": references,
-        "timeout_s": timeout_s,
-        "expires_at": expires_at,
-        "seq": seq,
-        "peer": peer,
-    }
+    fields["request_id"] = fields["request_id"] or str(uuid.uuid4())
     if bundle and op is Op.IMPORT:
         with naming(bundle):
             fields["bundle"] = as_text(read_bounded(bundle, MAX_IMPORT_BYTES)).strip()
@@ -80,7 +66,7 @@ def command(
     with Till(login, settings.topics, [op]) as till:
         try:
             response = till.ask(op, request, lambda progress: _show_progress(progress, as_json))
-        except KeyboardInterrupt:  # or the request would take the next person's signature
+        except KeyboardInterrupt:  # Otherwise the request would take the next person's signature.
             till.cancel(request)
             raise
     if bundle and response.bundle:
@@ -90,6 +76,34 @@ def command(
     print(msgspec.json.encode(response).decode() if as_json else _describe(response))
     if response.outcome in (Outcome.FAILED, Outcome.NO_DECISION):
         raise ParaphError(str(response.reason), f"{response.reason}: {response.message}")
+
+
+def _field_option(field: msgspec.inspect.Field) -> inspect.Parameter:
+    """Make the option for one field of `Request`. The daemon's parser checks its value."""
+    assert isinstance(field.type, msgspec.inspect.Metadata), "each field has a description"
+    kinds = getattr(field.type.type, "types", [field.type.type])
+    kind = OPTION_TYPES.get(type(kinds[0]), str)
+    ops = [op for op in Op if field.name in op.spec.fields]
+    text = f"{(field.type.extra_json_schema or {})['description']}."
+    text += f" For {', '.join(ops)}." if len(ops) < len(Op) else ""
+    # A unit may be left out, as in `--timeout`.
+    names = dict.fromkeys([field.name, field.name.removesuffix("_s")])
+    option = typer.Option(None, *(f"--{name}".replace("_", "-") for name in names), help=text)
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind | None
+    )
+
+
+def _signature_with_fields() -> inspect.Signature:
+    """Typer reads a command's options from its signature, so `**fields` is spelt out there."""
+    *own, _ = inspect.signature(command).parameters.values()
+    request = msgspec.inspect.type_info(Request)
+    assert isinstance(request, msgspec.inspect.StructType)
+    fields = [_field_option(field) for field in request.fields if field.name != "bundle"]
+    return inspect.Signature([*own, *fields])
+
+
+command.__signature__ = _signature_with_fields()  # type: ignore[attr-defined]
 
 
 def _checked(op: Op, fields: dict[str, object]) -> Request:

@@ -16,19 +16,19 @@ def command(config: ConfigOption) -> None:
     from paraph.daemon.clock import Clock
     from paraph.daemon.service import Service
     from paraph.daemon.store.keys import load_keys
-    from paraph.daemon.store.state_dir import claimed
+    from paraph.daemon.store.state_dir import lock_state_dir
     from paraph.drivers.formats.model_files import read_calibration, read_cohort
     from paraph.logging import start_logging
     from paraph.models.verifier import Verifier
 
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the keys
-    faulthandler.enable()  # so the watchdog's SIGABRT shows where each thread stood
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold the keys.
+    faulthandler.enable()  # The watchdog's SIGABRT then shows where each thread stood.
     start_logging()
     chosen = settings.verifier
     verifier = Verifier(
         chosen.engine, read_cohort(chosen.cohort), read_calibration(chosen.calibration)
     )
-    with claimed(settings.state_dir):
+    with lock_state_dir(settings.state_dir):
         service = Service(settings, load_keys(settings.state_dir), verifier, Clock())
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: service.stop())

@@ -1,1 +1,1 @@
-"""The service at the till: requests in over MQTT, committed decisions out."""
+"""The service on the box. It takes requests over MQTT, and publishes committed decisions."""

@@ -10,12 +10,11 @@ from typing import Any, Literal, get_args
 import msgspec
 from msgspec import Struct
 
-from paraph.daemon.maintenance.check import Echo
 from paraph.daemon.wire.answers import Progress, Response
 from paraph.daemon.wire.chain import Link
 from paraph.daemon.wire.envelope import Envelope
 from paraph.daemon.wire.events import EventBody
-from paraph.daemon.wire.health import Metrics, Status
+from paraph.daemon.wire.health import Echo, Metrics, Status
 from paraph.daemon.wire.operations import Op, Request
 from paraph.daemon.wire.topics import ROOT, Topics
 
@@ -26,12 +25,13 @@ _MQTT = {"bindingVersion": "0.2.0"}
 
 
 @dataclass(frozen=True)
-class Channel:
+class TopicSpec:
     suffix: str
-    action: Literal["send", "receive"]  # what the daemon does
+    action: Literal["send", "receive"]  # This is seen from the daemon.
     payload: type[Struct]
     summary: str
     retained: bool = False
+    op: Op | None = None
 
     @property
     def name(self) -> str:
@@ -39,18 +39,20 @@ class Channel:
 
 
 CHANNELS = [
-    Channel("status", "send", Status, "The box's state. Also the will.", retained=True),
-    Channel("metrics", "send", Metrics, "Flat numbers. Also the heartbeat."),
-    Channel("progress", "send", Progress, "Where a request at the pad stands."),
-    *(Channel(f"request/{op}", "receive", Request, f"Asks for {op}.") for op in Op),
-    *(Channel(f"response/{op}", "send", Response, f"The final answer to {op}.") for op in Op),
+    TopicSpec("status", "send", Status, "The box's state. Also the will.", retained=True),
+    TopicSpec("metrics", "send", Metrics, "Flat numbers. Also the heartbeat."),
+    TopicSpec("progress", "send", Progress, "Where a request at the pad stands."),
+    *(TopicSpec(f"request/{op}", "receive", Request, f"Asks for {op}.", op=op) for op in Op),
+    *(TopicSpec(f"response/{op}", "send", Response, f"The final answer to {op}.") for op in Op),
     *(
-        Channel(f"event/{body.__struct_config__.tag}", "send", body, "Signed; sent at least once.")
+        TopicSpec(
+            f"event/{body.__struct_config__.tag}", "send", body, "Signed; sent at least once."
+        )
         for body in get_args(EventBody)
     ),
-    Channel("check", "send", Echo, "`paraph check` sends this and reads it back."),
-    Channel("office/ask", "send", Envelope, "A sealed question to the back office."),
-    Channel("office/reply", "receive", Envelope, "The back office's sealed reply."),
+    TopicSpec("check", "send", Echo, "`paraph check` sends this and reads it back."),
+    TopicSpec("office/ask", "send", Envelope, "A sealed question to the back office."),
+    TopicSpec("office/reply", "receive", Envelope, "The back office's sealed reply."),
 ]
 
 
@@ -78,7 +80,7 @@ def describe() -> Schema:
     }
 
 
-def _channel(channel: Channel) -> Schema:
+def _channel(channel: TopicSpec) -> Schema:
     return {
         "address": Topics("{site}", "{device}").of(channel.suffix),
         "parameters": {
@@ -88,24 +90,26 @@ def _channel(channel: Channel) -> Schema:
     }
 
 
-def _operation(channel: Channel) -> Schema:
+def _operation(channel: TopicSpec) -> Schema:
     operation: Schema = {
         "action": channel.action,
         "summary": channel.summary,
         "channel": {"$ref": f"#/channels/{channel.name}"},
         "bindings": {"mqtt": {"qos": 1, "retain": channel.retained, **_MQTT}},
     }
-    if channel.payload is Request:
-        answer = channel.name.replace("request", "response")
-        operation["reply"] = {"channel": {"$ref": f"#/channels/{answer}"}}
+    if channel.op:
+        operation["reply"] = {"channel": {"$ref": f"#/channels/response_{channel.op}"}}
     return operation
 
 
-def _payload(channel: Channel) -> Schema:
+def _payload(channel: TopicSpec) -> Schema:
     own = _ref(channel.payload)
-    if channel.payload is Request:
-        needed = Op[channel.suffix.removeprefix("request/").upper()].spec.required
-        return {"allOf": [own, _having({name: {"not": {"type": "null"}} for name in needed})]}
+    if channel.op:
+        spec = channel.op.spec
+        needed = _having({name: {"not": {"type": "null"}} for name in spec.required})
+        others = (name for name in Request.__struct_fields__ if name not in spec.fields)
+        needed["properties"] |= {name: {"type": "null"} for name in others}
+        return {"allOf": [own, needed]}
     if channel.payload in get_args(EventBody):
         whole = {"allOf": [own, _having({"salt": {"type": "string"}})]}
         return {"allOf": [_ref(Link), {"oneOf": [whole, _having({"blanked": {"const": True}})]}]}

@@ -8,11 +8,11 @@ SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
 
 class Clock:
     def mono(self) -> float:
-        """For deadlines and durations."""
+        """Read the clock for deadlines and durations."""
         return time.monotonic()
 
     def unix(self) -> float:
-        """For display and `expires_at`. On a board without a clock chip it jumps."""
+        """Read the wall clock. It jumps on a board without a clock chip."""
         return time.time()
 
     def synced(self) -> bool:

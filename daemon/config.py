@@ -1,4 +1,4 @@
-"""The daemon's configuration. Loads no numerical library."""
+"""The daemon's configuration. This loads no numerical library."""
 
 from pathlib import Path
 from typing import Annotated
@@ -37,7 +37,7 @@ class Retention(Struct, frozen=True, forbid_unknown_fields=True):
 
 class OfficeSettings(Struct, frozen=True, forbid_unknown_fields=True):
     public_key: PublicKey
-    timeout_s: Annotated[float, Meta(ge=0.1, le=8)] = 3  # a till gives a silent box 10 s
+    timeout_s: Annotated[float, Meta(ge=0.1, le=8)] = 3  # A till waits 10 s for a box.
     sync_interval_s: Annotated[float, Meta(ge=0.1, le=3600)] = 15
     max_cache_age_hours: Annotated[float, Meta(ge=0, le=24 * 365)] = 72
     max_cached: Annotated[int, Meta(ge=1, le=10**7)] = 5000

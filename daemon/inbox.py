@@ -1,4 +1,4 @@
-"""Where the other threads leave things for the one that owns the state."""
+"""The queue through which other threads reach the one that owns the state."""
 
 import threading
 from collections import deque
@@ -7,27 +7,27 @@ from typing import Generic, TypeVar
 from paraph.daemon.wire.operations import MAX_IMPORT_BYTES, MAX_REQUEST_BYTES
 from paraph.daemon.wire.requests import Call, Malformed
 
-MAX_WAITING_BYTES = MAX_IMPORT_BYTES + 500 * MAX_REQUEST_BYTES  # about 1,500 ordinary requests
+MAX_WAITING_BYTES = MAX_IMPORT_BYTES + 500 * MAX_REQUEST_BYTES  # That is about 1,500 requests.
 
-News = TypeVar("News")
+Item = TypeVar("Item")
 
 
-class Inbox(Generic[News]):
-    """News from the pad, the broker and the children goes before requests, and is never dropped.
+class Inbox(Generic[Item]):
+    """Items from the pad, the broker and the workers go before requests, and are never dropped.
 
-    In a flood the oldest requests are dropped, as requests go stale in seconds.
+    In a flood the oldest requests are dropped, because requests go stale in seconds.
     """
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._news: deque[News] = deque()
+        self._items: deque[Item] = deque()
         self._requests: deque[tuple[Call | Malformed, int]] = deque()
         self._waiting_bytes = 0
         self.dropped = 0
 
-    def post(self, news: News) -> None:
+    def post(self, item: Item) -> None:
         with self._changed:
-            self._news.append(news)
+            self._items.append(item)
             self._changed.notify()
 
     def post_request(self, request: Call | Malformed) -> None:
@@ -47,13 +47,13 @@ class Inbox(Generic[News]):
             self._requests.clear()
             self._waiting_bytes = 0
 
-    def take(self, timeout_s: float, *, requests: bool) -> News | Call | Malformed | None:
+    def take(self, timeout_s: float, *, requests: bool) -> Item | Call | Malformed | None:
         with self._changed:
             if not self._changed.wait_for(
-                lambda: self._news or (requests and self._requests), timeout_s
+                lambda: self._items or (requests and self._requests), timeout_s
             ):
                 return None
-            return self._news.popleft() if self._news else self._oldest_request()
+            return self._items.popleft() if self._items else self._oldest_request()
 
     def _oldest_request(self) -> Call | Malformed:
         request, size = self._requests.popleft()

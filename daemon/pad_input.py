@@ -1,46 +1,47 @@
-"""The pad as the state machine sees it: a capture at a time, fed by the reader."""
-
-from typing import Protocol
+"""Starts and stops captures for the state machine, and turns pen input into its events."""
 
 from paraph.daemon.clock import Clock
-from paraph.daemon.machine.actions import FinishCapture, Listen, PadAction, StopListening
-from paraph.daemon.machine.events import Captured, CaptureFailed, InkStarted, Input
+from paraph.daemon.machine.actions import FinishCapture, PadAction, StartCapture, StopCapture
+from paraph.daemon.machine.events import Captured, CaptureFailed, Event, InkStarted
 from paraph.daemon.wire.reasons import Reason
 from paraph.drivers.capture.collector import Capture, CaptureFault
 from paraph.drivers.capture.samples import PenInput
+from paraph.drivers.reader import PadReader
+from paraph.drivers.status import PadFault, PadStatus
 from paraph.models.signature import Signature
 
 
-class Reader(Protocol):
-    def begin_signature(self) -> object: ...
-    def end_signature(self) -> object: ...
-
-
 class PadInput:
-    def __init__(self, reader: Reader, pause_s: float, clock: Clock) -> None:
+    def __init__(self, reader: PadReader, pause_s: float, clock: Clock) -> None:
         self._reader, self._pause_s, self._clock = reader, pause_s, clock
         self._capture: Capture | None = None
+        self.status = PadStatus(PadFault.ABSENT, "looking for the pad")
+        self.connects = 0
         self.lost_samples = 0
 
-    def perform(self, action: PadAction) -> list[Input]:
+    def set_status(self, status: PadStatus) -> None:
+        self.connects += status.ready and not self.status.ready
+        self.status = status
+
+    def perform(self, action: PadAction) -> list[Event]:
         match action:
-            case Listen():
+            case StartCapture():
                 self._close()
                 self._capture = Capture(self._clock.mono(), self._pause_s)
                 self._reader.begin_signature()
             case FinishCapture() if self._capture:
-                return _as_inputs(self._capture.request_finish(self._clock.mono()))
-            case StopListening():
+                return _as_events(self._capture.request_finish(self._clock.mono()))
+            case StopCapture():
                 self._close()
         return []
 
-    def feed(self, pen_input: PenInput) -> list[Input]:
+    def feed(self, pen_input: PenInput) -> list[Event]:
         if self._capture is None:
             return []
         was_signing = self._capture.signing
         result = self._capture.feed(pen_input)
-        inputs: list[Input] = [InkStarted()] if self._capture.signing and not was_signing else []
-        return inputs + _as_inputs(result)
+        events: list[Event] = [InkStarted()] if self._capture.signing and not was_signing else []
+        return events + _as_events(result)
 
     def _close(self) -> None:
         if self._capture:
@@ -49,7 +50,7 @@ class PadInput:
             self._reader.end_signature()
 
 
-def _as_inputs(result: Signature | CaptureFault | None) -> list[Input]:
+def _as_events(result: Signature | CaptureFault | None) -> list[Event]:
     if isinstance(result, CaptureFault):
         return [CaptureFailed(Reason.from_code(result.code))]
     return [] if result is None else [Captured(result)]

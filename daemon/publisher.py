@@ -1,4 +1,4 @@
-"""Everything that the daemon sends, and the outbox that sends each event at least once."""
+"""Sends all of the daemon's MQTT messages, and each stored event at least once."""
 
 import logging
 
@@ -12,7 +12,8 @@ from paraph.daemon.wire.health import Metrics, Status
 from paraph.daemon.wire.requests import Call, Malformed
 from paraph.daemon.wire.topics import Topics
 
-EVENT_WINDOW = 10  # half of what paho keeps in flight, so that an answer never queues behind them
+# This is half of what paho keeps in flight, so that an answer never queues behind events.
+EVENT_WINDOW = 10
 CONGESTED_AT = 50
 DENIED_PAUSE_S = 10
 
@@ -23,7 +24,7 @@ class Publisher:
     def __init__(self, client: Client, topics: Topics, store: Store) -> None:
         self._client, self._topics, self._store = client, topics, store
         self._undelivered: set[int] = set()
-        self._events_in_flight: dict[int, int] = {}  # seq by message id, oldest first
+        self._seq_by_mid: dict[int, int] = {}  # These events are not yet acknowledged.
         self._next_seq: int | None = None
         self._paused_until_mono = 0.0
         self._status: Status | None = None
@@ -35,17 +36,17 @@ class Publisher:
 
     @property
     def congested(self) -> bool:
-        """The broker lags, so no more requests should be taken for now."""
+        """Whether the broker lags so much that no more requests should be taken for now."""
         return len(self._undelivered) >= CONGESTED_AT
 
-    def link_changed(self, connected: bool) -> None:
+    def set_connected(self, connected: bool) -> None:
         self.connected, self._status = connected, None
         self.connects += connected
 
     def answer(self, to: Call | Malformed, response: Response) -> None:
         self._send(self._topics.response(to.op), response, correlation=to.correlation)
 
-    def report(self, call: Call, progress: Progress) -> None:
+    def progress(self, call: Call, progress: Progress) -> None:
         self._send(self._topics.progress, progress, correlation=call.correlation)
 
     def status(self, status: Status) -> None:
@@ -58,15 +59,15 @@ class Publisher:
             self._send(self._topics.metrics, metrics)
 
     def ask_office(self, message: Message) -> None:
-        """It is not queued while the broker is away: the till asks again, if it still cares."""
+        """A question is dropped while the broker is away, because the box repeats it anyway."""
         if self.connected and not self.congested:
             self._publish(message)
 
-    def rewind(self, seq: int) -> None:
+    def resend_from(self, seq: int) -> None:
         self._next_seq = min(seq, self._next_seq or self._store.events.sent_seq + 1)
 
     def send_events(self) -> None:
-        room = EVENT_WINDOW - len(self._events_in_flight)
+        room = EVENT_WINDOW - len(self._seq_by_mid)
         if not (self.connected and room) or self._store.clock.mono() < self._paused_until_mono:
             return
         self._next_seq = self._next_seq or self._store.events.sent_seq + 1
@@ -74,21 +75,21 @@ class Publisher:
             mid = self._publish(Message(self._topics.event(event.link.type), event.encode()))
             if mid is None:
                 return
-            self._events_in_flight[mid] = event.link.seq
+            self._seq_by_mid[mid] = event.link.seq
             self._next_seq = event.link.seq + 1
 
     def delivered(self, delivery: Delivered) -> None:
         """A broker acknowledges in order, so each event's acknowledgement covers those before."""
         self._undelivered.discard(delivery.mid)
-        seq = self._events_in_flight.pop(delivery.mid, None)
+        seq = self._seq_by_mid.pop(delivery.mid, None)
         if delivery.denied:
             self.denied += 1
             if not self._denying:
                 log.error("the broker denies the daemon's messages: check its ACL")
             self._denying = True
             if seq:
-                self.rewind(seq)
-                self._events_in_flight.clear()
+                self.resend_from(seq)
+                self._seq_by_mid.clear()
                 self._paused_until_mono = self._store.clock.mono() + DENIED_PAUSE_S
         elif seq:
             self.sent_seq = max(self.sent_seq, seq)

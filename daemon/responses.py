@@ -1,4 +1,4 @@
-"""Gives each request its one final answer: signed, and committed before anyone hears it."""
+"""Gives each request its one final answer, which is signed and committed before it is sent."""
 
 import logging
 from collections.abc import Callable
@@ -6,16 +6,17 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from paraph.daemon.config import Config
-from paraph.daemon.machine.events import Asked, Seen, Standing
+from paraph.daemon.machine.events import CustomerState, Duplicate, RequestReceived
 from paraph.daemon.store import Store
 from paraph.daemon.store.database import StoreError
-from paraph.daemon.wire.answers import Claims, Outcome, Response, sign_proof
+from paraph.daemon.wire.answers import Claims, Response, sign_proof
 from paraph.daemon.wire.events import DecisionEvent
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
 from paraph.errors import ParaphError
+from paraph.models.policy import Policy
 
 log = logging.getLogger(__name__)
 
@@ -28,26 +29,32 @@ class ResponseLog:
         self._running: set[str] = set()
         self._in_doubt: list[Call] = []
 
-    def look_up(self, call: Call) -> Asked:
-        seen = Seen.NEVER
+    def look_up(self, call: Call) -> RequestReceived:
+        """Gather what the state machine needs to know about a new request."""
+        duplicate, known = Duplicate.NO, CustomerState.UNKNOWN
         if earlier := self._store.answers.find(call.key):
             same = earlier.digest == self._store.answers.digest(call)
-            seen = Seen.SAME if same else Seen.WITH_OTHER_CONTENT
-        standing = Standing.UNKNOWN
+            duplicate = Duplicate.SAME if same else Duplicate.CONFLICTING
         if call.customer and (customer := self._store.customers.find(call.customer)):
-            standing = Standing.LOCKED if customer.locked else Standing.ENROLLED
-        expired = call.expired(self._store.clock.unix())
-        return Asked(call, seen, standing, expired, self._store.restored)
+            known = CustomerState.LOCKED if customer.locked else CustomerState.ENROLLED
+        return RequestReceived(
+            call=call,
+            duplicate=duplicate,
+            customer=known,
+            expired=call.expired(self._store.clock.unix()),
+            restored=self._store.restored,
+            target_answered=call.op is Op.RESULT and self.result_for(call) is not None,
+        )
 
     def admit(self, call: Call) -> None:
         with self._store.transaction():
             self._store.answers.put(call, None)
         self._running.add(call.key)
 
-    def conclude(self, call: Call, work: Callable[[], Response]) -> Response | None:
-        """Commits the work's changes with its answer, or neither. Never raises.
+    def commit(self, call: Call, work: Callable[[], Response]) -> Response | None:
+        """Commit the work's changes together with its answer, or neither. This never raises.
 
-        None if the disk left open which it was. `recover` then gives the answer that stands.
+        It returns None if the disk leaves the outcome open. `recover` then gives the answer.
         """
         admitted = call.key in self._running
         self._running.discard(call.key)
@@ -58,26 +65,22 @@ class ResponseLog:
             if admitted and self._store.in_doubt:
                 self._in_doubt.append(call)
                 return None
-            # `recover` will store this very answer once the disk allows.
+            # `recover` will store this same answer once the disk allows.
             return self.refusal(call, Reason.INTERRUPTED if admitted else error.reason)
 
     def failure(self, call: Call, reason: Reason) -> Response:
-        """Work for `conclude`. A verification leaves an event even when nothing was decided."""
-        if call.op is Op.VERIFY:
-            request, policy = call.request, self._config.verifier.policy_for(call.request.policy)
-            self._store.events.append(
-                DecisionEvent(
-                    *(request.request_id, call.customer, request.transaction, policy),
-                    *(Outcome.NO_DECISION, reason, self._versions),
-                )
-            )
-        return Response.failure(call.op, call.request.request_id, reason)
+        """Fail a request inside `commit`. A `verify` leaves an event even without a decision."""
+        response = Response.failure(call.op, call.request.request_id, reason)
+        if policy := self._policy(call):
+            self._store.events.append(decision_event(call, response, policy, self._versions))
+        return response
 
     def refusal(self, call: Call, reason: Reason) -> Response:
+        """Sign an answer without storing it."""
         return self._signed(call, Response.failure(call.op, call.request.request_id, reason))
 
     def recall(self, key: str, op: Op) -> Response | None:
-        """The answer to a request that is no longer running."""
+        """Give the stored answer to a request that is no longer running."""
         earlier = self._store.answers.find(key)
         if earlier is None or earlier.op is not op:
             return None
@@ -85,8 +88,12 @@ class ResponseLog:
             return self.refusal(earlier.content, Reason.INTERRUPTED)
         return earlier.content
 
+    def result_for(self, call: Call) -> Response | None:
+        """A till may ask for `result`, so that gives out only the answer to a `verify`."""
+        return self.recall(call.target, Op.VERIFY)
+
     def recover(self) -> list[tuple[Call, Response]]:
-        """Ends the requests that a crash or a failed commit cut off."""
+        """End the requests that a crash or a failed commit cut off."""
         with self._store.transaction():
             ended = {
                 call.key: (call, self._record(call, self.failure(call, Reason.INTERRUPTED)))
@@ -103,9 +110,9 @@ class ResponseLog:
         try:
             with self._store.transaction():
                 return work()
-        except StoreError:
-            raise
         except Exception as error:
+            if isinstance(error, StoreError) and error.reason is not Reason.INTERNAL:
+                raise
             return self.failure(call, reason_for(error))
 
     def _record(self, call: Call, response: Response) -> Response:
@@ -113,26 +120,43 @@ class ResponseLog:
         self._store.answers.put(call, response)
         return response
 
+    def _policy(self, call: Call) -> Policy | None:
+        verifier = self._config.verifier
+        return verifier.policy_for(call.request.policy) if call.op is Op.VERIFY else None
+
     def _signed(self, call: Call, response: Response) -> Response:
-        request, verifier = call.request, self._config.verifier
-        policy = verifier.policy_for(request.policy) if call.op is Op.VERIFY else None
         claims = Claims(
             op=call.op,
             site=self._config.site,
             device=self._config.device,
-            request_id=request.request_id,
-            customer=request.customer,
-            transaction=request.transaction,
-            target=request.target,
-            policy=policy,
+            request_id=call.request.request_id,
+            customer=call.request.customer,
+            transaction=call.request.transaction,
+            target=call.request.target,
+            policy=self._policy(call),
             outcome=response.outcome,
             reason=response.reason,
         )
-        return replace(response, policy=policy, proof=sign_proof(claims, self._key))
+        return replace(response, policy=claims.policy, proof=sign_proof(claims, self._key))
+
+
+def decision_event(
+    call: Call, response: Response, policy: Policy, versions: dict[str, str]
+) -> DecisionEvent:
+    """Make the event that ends a `verify`, still without any score."""
+    return DecisionEvent(
+        request_id=call.request.request_id,
+        customer=call.customer,
+        transaction=call.request.transaction,
+        policy=policy,
+        outcome=response.outcome,
+        reason=response.reason,
+        versions=versions,
+    )
 
 
 def reason_for(error: Exception) -> Reason:
-    """What the till is told. Anything unforeseen is logged, and is never a verdict."""
+    """Choose what the till is told. An unforeseen error is logged, and is never a verdict."""
     reason = Reason.from_code(error.code) if isinstance(error, ParaphError) else Reason.INTERNAL
     if reason is Reason.INTERNAL:
         log.error("a request failed", exc_info=error)

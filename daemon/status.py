@@ -1,10 +1,11 @@
-"""Puts together `status` and `metrics` from the daemon's parts."""
+"""Builds `status` and `metrics`. A reading that the kernel does not offer is left out."""
 
 import logging
 import resource
 import shutil
 import statistics
 from collections import Counter, deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,72 +22,88 @@ from paraph.daemon.wire.keys import PublicKey
 from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
-from paraph.drivers.status import PadFault, PadStatus
 
+LATENCIES_KEPT = 100
 
-def offline(key: PublicKey, versions: dict[str, str], reason: str, message: str) -> Status:
-    return Status(DeviceState.OFFLINE, reason, message, None, versions, key.jwk, None)
+log = logging.getLogger(__name__)
 
 
 @dataclass
+class Counters:
+    """What the daemon has done since it started. This stays in memory, to spare the card."""
+
+    requests: int = 0
+    refused: int = 0
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    latencies_ms: deque[float] = field(default_factory=lambda: deque(maxlen=LATENCIES_KEPT))
+
+    def count_answer(self, call: Call, response: Response) -> None:
+        self.outcomes[response.outcome] += 1
+        if call.op is not Op.FINISH:  # No customer is named, because `erase` cannot reach a log.
+            reason = f" ({response.reason})" if response.reason else ""
+            log.info("%s %s: %s%s", call.op, response.request_id, response.outcome, reason)
+
+    def time_decision(self, duration_s: float) -> None:
+        self.latencies_ms.append(round(duration_s * 1000, 1))
+
+
+def offline_status(key: PublicKey, versions: dict[str, str], reason: str, message: str) -> Status:
+    return Status(DeviceState.OFFLINE, reason, message, None, versions, key.jwk, None)
+
+
+@dataclass(kw_only=True)
 class StatusReporter:
     key: PublicKey
+    versions: dict[str, str]
     store: Store
-    desk: Any
-    station: PadInput
+    pad: PadInput
     publisher: Publisher
     inbox: Inbox[Any]
+    counters: Counters
+    is_busy: Callable[[], bool]
     started_mono: float
-    pad: PadStatus = field(default=PadStatus(PadFault.ABSENT, "looking for the pad"))
-    pad_connects: int = 0
-
-    def pad_changed(self, pad: PadStatus) -> None:
-        self.pad_connects += pad.ready and not self.pad.ready
-        self.pad = pad
 
     def status(self) -> Status:
-        state, reason, message = DeviceState.READY, None, None
-        if hindrance := self._store_hindrance():
-            state, (reason, message) = DeviceState.UNAVAILABLE, hindrance
-        elif not self.pad.ready:
-            state, reason, message = DeviceState.UNAVAILABLE, str(self.pad.reason), self.pad.message
-        elif self.desk.state.session:
+        state, reason, message, pad = DeviceState.READY, None, None, self.pad.status
+        if problem := self._store_problem():
+            state, (reason, message) = DeviceState.UNAVAILABLE, problem
+        elif not pad.ready:
+            state, reason, message = DeviceState.UNAVAILABLE, str(pad.reason), pad.message
+        elif self.is_busy():
             state = DeviceState.BUSY
-        pad = PadState(self.pad.ready, self.pad.pad or None)
-        return Status(
-            state, reason, message, pad, self.desk.versions, self.key.jwk, self.store.epoch
-        )
+        shown = PadState(connected=pad.ready, model=pad.pad or None)
+        return Status(state, reason, message, shown, self.versions, self.key.jwk, self.store.epoch)
 
-    def _store_hindrance(self) -> tuple[str, str] | None:
+    def _store_problem(self) -> tuple[str, str] | None:
         with suppress(StoreError):
             if not self.store.fault and self.store.restored:
                 return str(Reason.RESTORED), Reason.RESTORED.message
-            if not self.store.fault and self.store.membership.revoked:
+            if not self.store.fault and self.store.office.revoked:
                 return str(Reason.REVOKED), Reason.REVOKED.message
         fault = self.store.fault
         return (str(fault.reason), fault.message) if fault else None
 
     def metrics(self) -> Metrics:
-        clock, tally = self.store.clock, self.desk.tally
+        clock, counters = self.store.clock, self.counters
         seq = backlog = None
         with suppress(StoreError):
             seq = self.store.events.last_seq
             backlog = seq - max(self.publisher.sent_seq, self.store.events.sent_seq)
-        latencies_ms = tally.latencies_ms
+        latencies_ms = counters.latencies_ms
         return Metrics(
             time_unix=round(clock.unix(), 3),
             uptime_s=round(clock.mono() - self.started_mono, 1),
             clock_synced=int(clock.synced()),
             available=int(self.status().state is not DeviceState.UNAVAILABLE),
-            pad_connected=int(self.pad.ready),
-            requests_total=tally.requests,
-            refused_total=tally.refused,
+            pad_connected=int(self.pad.status.ready),
+            requests_total=counters.requests,
+            refused_total=counters.refused,
             dropped_total=self.inbox.dropped,
-            accepted_total=tally.outcomes[Outcome.ACCEPTED],
-            rejected_total=tally.outcomes[Outcome.REJECTED],
-            no_decision_total=tally.outcomes[Outcome.NO_DECISION],
-            lost_samples_total=self.station.lost_samples,
-            pad_connects_total=self.pad_connects,
+            accepted_total=counters.outcomes[Outcome.ACCEPTED],
+            rejected_total=counters.outcomes[Outcome.REJECTED],
+            no_decision_total=counters.outcomes[Outcome.NO_DECISION],
+            lost_samples_total=self.pad.lost_samples,
+            pad_connects_total=self.pad.connects,
             broker_connects_total=self.publisher.connects,
             publish_denied_total=self.publisher.denied,
             seq=seq,
@@ -100,35 +117,13 @@ class StatusReporter:
         )
 
 
-LATENCIES_KEPT = 100
-
-log = logging.getLogger(__name__)
-
-
-@dataclass
-class Counters:
-    requests: int = 0
-    refused: int = 0
-    outcomes: Counter[Outcome] = field(default_factory=Counter)
-    latencies_ms: deque[float] = field(default_factory=lambda: deque(maxlen=LATENCIES_KEPT))
-
-    def count_answer(self, call: Call, response: Response) -> None:
-        self.outcomes[response.outcome] += 1
-        if call.op is not Op.FINISH:  # the log names no customer: `erase` could not reach it
-            reason = f" ({response.reason})" if response.reason else ""
-            log.info("%s %s: %s%s", call.op, response.request_id, response.outcome, reason)
-
-    def time_decision(self, duration_s: float) -> None:
-        self.latencies_ms.append(round(duration_s * 1000, 1))
-
-
 def temperature_c(sysfs: Path = Path("/sys")) -> float | None:
     millidegrees = _number(sysfs / "class/thermal/thermal_zone0/temp")
     return None if millidegrees is None else millidegrees / 1000
 
 
 def undervoltage(sysfs: Path = Path("/sys")) -> int | None:
-    """1 while a Raspberry Pi's firmware reports a sagging supply."""
+    """Give 1 while a Raspberry Pi's firmware reports a sagging supply."""
     for sensor in sysfs.glob("class/hwmon/*"):
         if _words(sensor / "name") == ["rpi_volt"]:
             return _number(sensor / "in0_lcrit_alarm")

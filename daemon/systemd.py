@@ -10,7 +10,7 @@ except ImportError:
     daemon = None
 
 
-class Supervisor:
+class SystemdNotifier:
     """Sends the notifications. Outside a `Type=notify` unit it does nothing."""
 
     def __init__(self) -> None:

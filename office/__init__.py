@@ -1,5 +1,6 @@
-"""The back office: an MQTT client that holds a chain's master templates, orders and events.
+"""The back office: an MQTT client that holds a fleet's master templates, orders and events.
 
-`service` runs the loop. It gives letters to the `clerk`, who answers from `devices`, `customers`,
-`changes` and `orders`, and events to `intake`. `web` only reads. `tables` says what is stored.
+`service` runs the loop, and gives each message to `message_handler`. That answers questions from
+`devices`, `customers`, `changes` and `orders`, and stores events through `events`. `web` only
+reads. `tables` says what is stored.
 """

@@ -20,12 +20,12 @@ class Alert(StrEnum):
 
 
 MEANINGS = {
-    Alert.LOCKED: "Locked at every till after five rejections in a row",
+    Alert.LOCKED: "Locked at every box after five rejections in a row",
     Alert.REPLACED: "The reference signatures were replaced",
-    Alert.SET_ASIDE: "A template from this till was set aside, as the office has a later word",
+    Alert.SET_ASIDE: "A template from this box was not used, because the office has a newer one",
     Alert.RATE_LIMITED: "It fetches more templates than allowed. If it is stolen, revoke it",
     Alert.CHAIN_BROKEN: "It signed events that contradict each other. Was its card copied?",
-    Alert.EVENTS_LOST: "It had pruned events before the office got them",
+    Alert.EVENTS_LOST: "It deleted old events before the office had received them",
 }
 
 
@@ -33,12 +33,14 @@ def raise_alert(
     connection: Connection,
     kind: Alert,
     occasion: object,
-    till: str,
+    box: str,
     customer: str | None,
     now_unix: float,
 ) -> None:
-    name = f"{kind} {till} {occasion}"
+    name = f"{kind} {box} {occasion}"
     if not connection.scalar(select(alerts.c.occasion).where(alerts.c.occasion == name)):
-        values = {"kind": kind.value, "till": till, "customer": customer, "at_unix": now_unix}
+        values = {"kind": kind.value, "box": box, "customer": customer, "at_unix": now_unix}
         connection.execute(insert(alerts), {"occasion": name, **values})
-        log.warning("%s: %s", till, MEANINGS[kind])  # no customer: an erasure cannot reach a log
+        log.warning(
+            "%s: %s", box, MEANINGS[kind]
+        )  # No customer is named: `erase` cannot reach a log.

@@ -5,16 +5,22 @@ from dataclasses import dataclass
 import msgspec
 from sqlalchemy import Connection, bindparam, case, insert, select, update
 
-from paraph.daemon.wire.fleet import MAX_FINGERPRINTS, Accepted, Standing, digest_of
+from paraph.daemon.wire.fleet import (
+    LOCK_AFTER_REJECTIONS,
+    MAX_FINGERPRINTS,
+    Accepted,
+    Standing,
+    digest_of,
+)
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.office.tables import customers, office
 
-Recent = list[tuple[float, bytes]]  # fingerprints, each after the time of its signature
+Recent = list[tuple[float, bytes]]  # Each is the time of a signature, and its fingerprint.
 
 
 @dataclass(frozen=True)
-class Customer:
-    """One whom the office has never heard of is all zeros."""
+class CustomerRecord:
+    """A customer whom the office has never heard of has these defaults."""
 
     name: str
     version: int = 0
@@ -22,14 +28,19 @@ class Customer:
     erased: int = 0
     unlocked: int = 0
     rejections: int = 0
+    locked_by_order: bool = False
     digest: bytes | None = None
 
+    @property
+    def locked(self) -> bool:
+        return self.locked_by_order or self.rejections >= LOCK_AFTER_REJECTIONS
 
-_COLUMNS = [customers.c[name] for name in Customer.__dataclass_fields__]
+
+_COLUMNS = [customers.c[name] for name in CustomerRecord.__dataclass_fields__]
 _NAMED = customers.c.name == bindparam("wanted")
 _FIND = select(*_COLUMNS).where(customers.c.name.in_(bindparam("names", expanding=True)))
 _OTHER = (customers.c.version != bindparam("held")) | (customers.c.digest != bindparam("hashed"))
-_STANDING = select(  # one statement, so that `as_of` is true of the row
+_STANDING = select(  # It is one statement, so that `as_of` is true of the row.
     office.c.last_order,
     *_COLUMNS,
     case((_OTHER, customers.c.template)).label("template"),
@@ -37,12 +48,14 @@ _STANDING = select(  # one statement, so that `as_of` is true of the row
 ).select_from(office.outerjoin(customers, _NAMED))
 
 
-def find_all(connection: Connection, names: set[str]) -> dict[str, Customer]:
-    return {row.name: Customer(*row) for row in connection.execute(_FIND, {"names": list(names)})}
+def find_all(connection: Connection, names: set[str]) -> dict[str, CustomerRecord]:
+    return {
+        row.name: CustomerRecord(*row) for row in connection.execute(_FIND, {"names": list(names)})
+    }
 
 
-def find(connection: Connection, name: str) -> Customer:
-    return find_all(connection, {name}).get(name, Customer(name))
+def find(connection: Connection, name: str) -> CustomerRecord:
+    return find_all(connection, {name}).get(name, CustomerRecord(name))
 
 
 def put(connection: Connection, name: str, **values: object) -> None:
@@ -65,21 +78,26 @@ def standing(
     *,
     fingerprints: bool,
 ) -> Standing:
-    """With the template, unless the version and digest `held` are the current ones."""
+    """Include the template, unless the box already holds this version and digest."""
     version, digest = held
     row = connection.execute(_STANDING, {"wanted": name, "held": version, "hashed": digest}).one()
     if row.name is None:
         return Standing(row.last_order)
     recent = _recent(key, name, row.fingerprints) if fingerprints else []
     return Standing(
-        *(row.last_order, row.version, row.erased, row.unlocked, row.rejections),
+        as_of=row.last_order,
+        version=row.version,
+        erased=row.erased,
+        unlocked=row.unlocked,
+        rejections=row.rejections,
+        locked=row.locked_by_order,
         template=row.template and key.unseal(f"template {row.version} {name}", row.template),
         fingerprints=tuple(fingerprint for _, fingerprint in recent),
     )
 
 
 def add_fingerprint(connection: Connection, key: PrivateKey, accepted: Accepted) -> None:
-    """The newest by the tills' clocks stay, so that old letters sent again push none out."""
+    """Keep the newest by the boxes' clocks, so that old messages sent again push none out."""
     name = accepted.customer
     customer = find(connection, name)
     if not customer.version or accepted.as_of < customer.erased:

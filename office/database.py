@@ -20,15 +20,15 @@ from paraph.settings import credential
 KEY_FILE = "office.pem"
 SQLITE_FILE = "office.db"
 SQLITE_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON")
-SCRUB = "scrub"  # set in a connection's `info` by a transaction that erases
+SCRUB = "scrub"  # A transaction that erases sets this in its connection's `info`.
 
 _LOCK = select(office.c.id).with_for_update()
 
 
-class Database:
+class OfficeDatabase:
     """Raises ParaphError (`database`) whenever the database fails.
 
-    Without `create`, the office must exist: an order given to a new, empty one would reach no till.
+    Without `create`, the office must exist: an order given to a new, empty one would reach no box.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class Database:
 
     @contextmanager
     def changing(self) -> Iterator[Connection]:
-        """One at a time among all processes, so that orders are committed in their sequence."""
+        """Only one runs at a time among all processes, so orders are committed in sequence."""
         with self._transaction(writing=True) as connection:
             connection.execute(_LOCK)
             yield connection
@@ -83,10 +83,10 @@ def _url(config: OfficeConfig) -> URL:
     if config.database is None:
         path = config.state_dir / SQLITE_FILE
         if not path.exists():
-            if path.with_name(KEY_FILE).exists():  # an empty one would hide the loss
+            if path.with_name(KEY_FILE).exists():  # An empty database would hide the loss.
                 message = f"{path} is missing: restore it, or create it empty to start afresh"
                 raise ParaphError("database", message)
-            path.touch(mode=0o600)  # SQLite gives its other files the same mode
+            path.touch(mode=0o600)  # SQLite gives its other files the same mode.
         return URL.create("sqlite", database=str(path))
     with suppress(ArgumentError, ValueError):
         url = make_url(config.database)
@@ -118,7 +118,7 @@ def _engine(url: URL) -> Engine:
 def _key(connection: Connection, path: Path) -> PrivateKey:
     expected = connection.scalar(select(office.c.key_id))
     if not path.exists():
-        if expected:  # a new key would open no template, and no till would obey it
+        if expected:  # A new key would open no template, and no box would obey it.
             raise ParaphError("bad_key", f"{path} is missing: restore it from a backup")
         with new_private_file(path) as file:
             file.write(PrivateKey.generate().to_pem())

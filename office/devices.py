@@ -1,4 +1,4 @@
-"""The tills' keys, and what an operator has decided about each."""
+"""The boxes' keys, and what an operator has decided about each."""
 
 import secrets
 from dataclasses import dataclass, replace
@@ -12,19 +12,19 @@ from paraph.daemon.wire.topics import Topics
 from paraph.errors import InputError
 from paraph.office.tables import claims, devices
 
-MAX_PENDING = 2000  # anyone on a broker can announce keys; past this the oldest go
+MAX_PENDING = 2000  # Anyone on a broker can announce keys, so past this the oldest go.
 
 
 class Trust(StrEnum):
     PENDING = "pending"
     APPROVED = "approved"
-    RETIRED = "retired"  # a later key has its name; the events that it signed still count
+    RETIRED = "retired"  # A later key has its name. The events that it signed still count.
     REVOKED = "revoked"
 
 
 @dataclass(frozen=True)
 class Device:
-    fingerprint: str
+    key_id: str
     public_key: str
     site: str
     device: str
@@ -46,15 +46,15 @@ class Device:
         return f"{self.site}/{self.device}"
 
 
-_FIND = select(devices).where(devices.c.fingerprint == bindparam("wanted"))
+_FIND = select(devices).where(devices.c.key_id == bindparam("wanted"))
 
 
 def new_ticket() -> str:
     return secrets.token_hex(16)
 
 
-def find(connection: Connection, fingerprint: str) -> Device | None:
-    row = connection.execute(_FIND, {"wanted": fingerprint}).first()
+def find(connection: Connection, key_id: str) -> Device | None:
+    row = connection.execute(_FIND, {"wanted": key_id}).first()
     return Device.of(row) if row else None
 
 
@@ -66,15 +66,15 @@ def listing(connection: Connection) -> list[Device]:
 def announce(connection: Connection, key: PublicKey, topics: Topics, now_unix: float) -> None:
     """A pending key takes the name under which it was last heard. Any other keeps its own."""
     pending = devices.c.trust == Trust.PENDING.value
-    connection.execute(delete(devices).where(pending, devices.c.fingerprint == key.key_id))
+    connection.execute(delete(devices).where(pending, devices.c.key_id == key.key_id))
     if find(connection, key.key_id):
         return
     if (connection.scalar(select(func.count()).where(pending)) or 0) >= MAX_PENDING:
-        oldest = select(devices.c.fingerprint).where(pending).order_by("seen_unix").limit(1)
-        connection.execute(delete(devices).where(devices.c.fingerprint.in_(oldest)))
+        oldest = select(devices.c.key_id).where(pending).order_by("seen_unix").limit(1)
+        connection.execute(delete(devices).where(devices.c.key_id.in_(oldest)))
     connection.execute(
         insert(devices).values(
-            fingerprint=key.key_id,
+            key_id=key.key_id,
             public_key=str(key),
             site=topics.site,
             device=topics.device,
@@ -87,34 +87,34 @@ def announce(connection: Connection, key: PublicKey, topics: Topics, now_unix: f
     )
 
 
-def approve(connection: Connection, fingerprint: str, *, may_change: bool) -> Device:
+def approve(connection: Connection, key_id: str, *, may_change: bool) -> Device:
     """A name has one key in service, so an earlier one is retired."""
-    device = _known(connection, fingerprint)
+    device = _known(connection, key_id)
     namesakes = (devices.c.site == device.site, devices.c.device == device.device)
-    in_service = select(devices.c.fingerprint).where(
-        *namesakes, devices.c.trust == Trust.APPROVED.value, devices.c.fingerprint != fingerprint
+    in_service = select(devices.c.key_id).where(
+        *namesakes, devices.c.trust == Trust.APPROVED.value, devices.c.key_id != key_id
     )
     for earlier in connection.scalars(in_service).all():
         _set(connection, earlier, trust=Trust.RETIRED.value, may_change=False)
-        # After a rotation, the same box makes these good under its new key.
-        handed_on = update(claims).where(claims.c.fingerprint == earlier)
-        connection.execute(handed_on.values(fingerprint=fingerprint))
-    _set(connection, fingerprint, trust=Trust.APPROVED.value, may_change=may_change)
-    return _known(connection, fingerprint)
+        # After a rotation, the same box sends these changes under its new key.
+        handed_on = update(claims).where(claims.c.key_id == earlier)
+        connection.execute(handed_on.values(key_id=key_id))
+    _set(connection, key_id, trust=Trust.APPROVED.value, may_change=may_change)
+    return _known(connection, key_id)
 
 
-def revoke(connection: Connection, fingerprint: str) -> Device:
-    _set(connection, fingerprint, trust=Trust.REVOKED.value, may_change=False)
-    connection.execute(delete(claims).where(claims.c.fingerprint == fingerprint))
-    return _known(connection, fingerprint)
+def revoke(connection: Connection, key_id: str) -> Device:
+    _set(connection, key_id, trust=Trust.REVOKED.value, may_change=False)
+    connection.execute(delete(claims).where(claims.c.key_id == key_id))
+    return _known(connection, key_id)
 
 
-def _known(connection: Connection, fingerprint: str) -> Device:
-    if device := find(connection, fingerprint):
+def _known(connection: Connection, key_id: str) -> Device:
+    if device := find(connection, key_id):
         return device
-    message = f"no device has announced the key {fingerprint!r}: see `paraph office devices`"
+    message = f"no device has announced the key {key_id!r}: see `paraph office devices`"
     raise InputError("unknown_device", message)
 
 
-def _set(connection: Connection, fingerprint: str, **values: object) -> None:
-    connection.execute(update(devices).where(devices.c.fingerprint == fingerprint).values(values))
+def _set(connection: Connection, key_id: str, **values: object) -> None:
+    connection.execute(update(devices).where(devices.c.key_id == key_id).values(values))

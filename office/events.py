@@ -1,4 +1,4 @@
-"""Takes in events: checks each, stores it once, and counts rejections across tills."""
+"""Takes in events: checks each, stores it once, and counts rejections across boxes."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,7 +18,7 @@ from paraph.daemon.wire.operations import Op, Text
 from paraph.errors import InputError
 from paraph.office import customers, orders, streams
 from paraph.office.alerts import Alert, raise_alert
-from paraph.office.customers import Customer
+from paraph.office.customers import CustomerRecord
 from paraph.office.devices import Device, Trust
 from paraph.office.streams import Stream
 from paraph.office.tables import alerts, claims, devices, events
@@ -27,10 +27,8 @@ from paraph.settings import Name
 MAX_EVENT_BYTES = 64 << 10
 PRUNE_BATCH = 2000
 
-_SIGNERS = select(
-    devices.c.fingerprint, devices.c.public_key, devices.c.site, devices.c.device
-).where(
-    devices.c.fingerprint.in_(bindparam("wanted", expanding=True)),
+_SIGNERS = select(devices.c.key_id, devices.c.public_key, devices.c.site, devices.c.device).where(
+    devices.c.key_id.in_(bindparam("wanted", expanding=True)),
     devices.c.trust.in_([Trust.APPROVED.value, Trust.RETIRED.value]),
 )
 _HASH = select(events.c.hash).where(
@@ -38,8 +36,8 @@ _HASH = select(events.c.hash).where(
 )
 
 
-class Facts(Struct, frozen=True):
-    """What the office reads of a body. The rest it only keeps."""
+class EventFields(Struct, frozen=True):
+    """The fields of a body that the office reads. It only stores the others."""
 
     customer: Text | None = None
     outcome: Outcome | None = None
@@ -49,10 +47,10 @@ class Facts(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedEvent:
     event: SignedEvent
     hash: str
-    facts: Facts
+    fields: EventFields
 
     @property
     def stream(self) -> str:
@@ -60,17 +58,17 @@ class Checked:
         return streams.name_of(link.site, link.device, link.epoch)
 
 
-def check(connection: Connection, payloads: Iterable[bytes]) -> list[Checked]:
-    """Those signed by a key of the till that they name.
+def check(connection: Connection, payloads: Iterable[bytes]) -> list[CheckedEvent]:
+    """Return the events that are signed by a key of the box that they name.
 
     Anyone can blank an event and leave its signature whole, which would hide a rejection. So a
-    blanked one counts only when its till has vouched for it.
+    blanked one counts only when its box has vouched for it.
     """
     decoded = [each for each in _decoded(payloads) if each.event.body is not None]
     wanted = list({each.event.link.key_id for each in decoded})
     keys = {
-        (site, device, fingerprint): PublicKey.parse(key)
-        for fingerprint, key, site, device in connection.execute(_SIGNERS, {"wanted": wanted})
+        (site, device, key_id): PublicKey.parse(key)
+        for key_id, key, site, device in connection.execute(_SIGNERS, {"wanted": wanted})
     }
     passed = []
     for each in decoded:
@@ -81,14 +79,14 @@ def check(connection: Connection, payloads: Iterable[bytes]) -> list[Checked]:
     return passed
 
 
-def vouched(device: Device, epoch: str, payloads: Iterable[bytes]) -> list[Checked]:
-    """These came under the signature of the till's present key."""
+def vouched(device: Device, epoch: str, payloads: Iterable[bytes]) -> list[CheckedEvent]:
+    """Accept events from inside a heartbeat, which the box's present key has signed."""
     stream = streams.name_of(device.site, device.device, epoch)
     return [each for each in _decoded(payloads) if each.stream == stream]
 
 
-def store(connection: Connection, batch: list[Checked], now_unix: float) -> list[Checked]:
-    """Gives those that were new."""
+def store(connection: Connection, batch: list[CheckedEvent], now_unix: float) -> list[CheckedEvent]:
+    """Store the events, and return those that were new."""
     if not batch:
         return []
     chains = streams.open_all(connection, {each.stream for each in batch})
@@ -97,16 +95,16 @@ def store(connection: Connection, batch: list[Checked], now_unix: float) -> list
     new = [each for each in once if _admit(connection, chains[each.stream], each, now_unix)]
     if not new:
         return []
-    known = customers.find_all(connection, {each.facts.customer or "" for each in new})
+    known = customers.find_all(connection, {each.fields.customer or "" for each in new})
     absent = _not_enrolled(connection, known.values())
     erased = {name for name in absent if known[name].erased}
     connection.execute(insert(events), [_row(each, erased, now_unix) for each in new])
     for name, stream in chains.items():
         if stream.signed_seq > signed_before[name]:
-            streams.close_up(connection, stream, now_unix)
+            streams.advance_past_gap(connection, stream, now_unix)
     streams.save(connection, chains.values())
     for each in new:
-        if (customer := known.get(each.facts.customer or "")) and customer.name not in absent:
+        if (customer := known.get(each.fields.customer or "")) and customer.name not in absent:
             known[customer.name] = _count(connection, customer, each, now_unix)
     return new
 
@@ -117,7 +115,7 @@ def prune(connection: Connection, before_unix: float) -> None:
     connection.execute(delete(alerts).where(alerts.c.at_unix < before_unix))
 
 
-def _decoded(payloads: Iterable[bytes]) -> list[Checked]:
+def _decoded(payloads: Iterable[bytes]) -> list[CheckedEvent]:
     decoded = []
     for payload in payloads:
         with suppress(InputError, ValueError, OverflowError):
@@ -125,16 +123,18 @@ def _decoded(payloads: Iterable[bytes]) -> list[Checked]:
             link = event.link
             msgspec.convert((link.epoch, link.type), tuple[Name, Name])
             if (link.key_id + link.previous).isprintable():
-                decoded.append(Checked(event, link.hash, msgspec.convert(event.body or {}, Facts)))
+                decoded.append(
+                    CheckedEvent(event, link.hash, msgspec.convert(event.body or {}, EventFields))
+                )
     return decoded
 
 
-def _admit(connection: Connection, stream: Stream, each: Checked, now_unix: float) -> bool:
+def _admit(connection: Connection, stream: Stream, each: CheckedEvent, now_unix: float) -> bool:
     link = each.event.link
     if link.seq <= max(stream.stored_seq, stream.signed_seq):
         stored = connection.scalar(_HASH, {"stream": stream.name, "seq": link.seq})
         if stored not in (None, each.hash):
-            raise_alert(connection, Alert.CHAIN_BROKEN, stream.name, stream.till, None, now_unix)
+            raise_alert(connection, Alert.CHAIN_BROKEN, stream.name, stream.box, None, now_unix)
         if stored or link.seq <= stream.signed_seq:
             return False
     if link.seq == stream.signed_seq + 1:
@@ -144,8 +144,8 @@ def _admit(connection: Connection, stream: Stream, each: Checked, now_unix: floa
     return True
 
 
-def _not_enrolled(connection: Connection, known: Iterable[Customer]) -> set[str]:
-    """But not one who has a go-ahead to enrol, as their events can overtake their template."""
+def _not_enrolled(connection: Connection, known: Iterable[CustomerRecord]) -> set[str]:
+    """A customer with a go-ahead to enrol counts as enrolled: events can overtake a template."""
     names = {customer.name for customer in known if not customer.version}
     if not names:
         return names
@@ -153,10 +153,10 @@ def _not_enrolled(connection: Connection, known: Iterable[Customer]) -> set[str]
     return names - set(connection.scalars(select(claims.c.customer).where(*enrolling)))
 
 
-def _row(each: Checked, erased: set[str], now_unix: float) -> dict[str, Any]:
-    event, facts, link = each.event, each.facts, each.event.link
-    if facts.customer in erased and not orders.records_erasure(event):
-        event, facts = SignedEvent(link, None), Facts()
+def _row(each: CheckedEvent, erased: set[str], now_unix: float) -> dict[str, Any]:
+    event, fields, link = each.event, each.fields, each.event.link
+    if fields.customer in erased and not orders.records_erasure(event):
+        event, fields = SignedEvent(link, None), EventFields()
     return {
         "stream": each.stream,
         "seq": link.seq,
@@ -168,10 +168,10 @@ def _row(each: Checked, erased: set[str], now_unix: float) -> dict[str, Any]:
         "received_unix": now_unix,
         "at_unix": _time_of(link, now_unix),
         "payload": event.encode(),
-        "customer": facts.customer,
-        "outcome": facts.outcome and facts.outcome.value,
-        "score": facts.score,
-        "stability": facts.stability,
+        "customer": fields.customer,
+        "outcome": fields.outcome and fields.outcome.value,
+        "score": fields.score,
+        "stability": fields.stability,
     }
 
 
@@ -182,16 +182,18 @@ def _time_of(link: Link, received_unix: float) -> float:
     return received_unix
 
 
-def _count(connection: Connection, customer: Customer, each: Checked, now_unix: float) -> Customer:
-    """Not decisions from before the till had an office: an unlock may have followed them."""
-    if each.facts.from_cache is None or customer.rejections >= LOCK_AFTER_REJECTIONS:
+def _count(
+    connection: Connection, customer: CustomerRecord, each: CheckedEvent, now_unix: float
+) -> CustomerRecord:
+    """Count a decision, unless it is from before the box had an office and may be outdated."""
+    if each.fields.from_cache is None or customer.locked:
         return customer
     by_outcome = {Outcome.ACCEPTED: 0, Outcome.REJECTED: customer.rejections + 1}
-    rejections = by_outcome.get(each.facts.outcome or Outcome.NO_DECISION, customer.rejections)
+    rejections = by_outcome.get(each.fields.outcome or Outcome.NO_DECISION, customer.rejections)
     if rejections >= LOCK_AFTER_REJECTIONS:
-        till = f"{each.event.link.site}/{each.event.link.device}"
+        box = f"{each.event.link.site}/{each.event.link.device}"
         number = orders.issue(connection, OrderKind.LOCK, customer.name, "rejections", now_unix)
-        raise_alert(connection, Alert.LOCKED, number, till, customer.name, now_unix)
-    elif rejections != customer.rejections:
+        raise_alert(connection, Alert.LOCKED, number, box, customer.name, now_unix)
+    if rejections != customer.rejections:
         customers.put(connection, customer.name, rejections=rejections)
     return replace(customer, rejections=rejections)

@@ -8,15 +8,15 @@ from enum import StrEnum
 import msgspec
 from sqlalchemy import select, tuple_
 
-from paraph.office.database import Database
+from paraph.office.database import OfficeDatabase
 from paraph.office.tables import events
 
 PAGE = 1000
 COLUMNS = (
-    *("time", "site", "device", "epoch", "seq", "type", "request_id", "customer", "transaction"),
-    *("action", "outcome", "reason", "score", "threshold", "global", "template_version"),
-    *("from_cache", "blanked"),
-)
+    "time", "site", "device", "epoch", "seq", "type", "request_id", "customer", "transaction",
+    "action", "outcome", "reason", "score", "threshold", "global", "template_version",
+    "from_cache", "blanked",
+)  # fmt: skip
 
 
 class ExportFormat(StrEnum):
@@ -24,8 +24,8 @@ class ExportFormat(StrEnum):
     CSV = "csv"
 
 
-def export(database: Database, kind: ExportFormat, **wanted: str | None) -> Iterator[bytes]:
-    """Each till's chain in its order. `wanted` may name a `site`, `device` or `customer`."""
+def export(database: OfficeDatabase, kind: ExportFormat, **wanted: str | None) -> Iterator[bytes]:
+    """Yield each box's events in order. `wanted` may name a `site`, `device` or `customer`."""
     if kind is ExportFormat.CSV:
         yield _csv([COLUMNS])
     for page in _pages(database, wanted):
@@ -36,8 +36,8 @@ def export(database: Database, kind: ExportFormat, **wanted: str | None) -> Iter
             yield b"\n".join(page) + b"\n"
 
 
-def _pages(database: Database, wanted: dict[str, str | None]) -> Iterator[list[bytes]]:
-    """A transaction for each, so that a slow reader holds up no erasure."""
+def _pages(database: OfficeDatabase, wanted: dict[str, str | None]) -> Iterator[list[bytes]]:
+    """Each page has its own transaction, so that a slow reader holds up no erasure."""
     place = (events.c.stream, events.c.seq)
     chosen = select(*place, events.c.payload).order_by(*place).limit(PAGE)
     chosen = chosen.where(*(events.c[name] == value for name, value in wanted.items() if value))

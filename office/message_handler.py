@@ -1,4 +1,4 @@
-"""Answers the tills' letters, and takes their events. It has no thread or socket of its own."""
+"""Answers the boxes' questions, and stores their events. It has no thread or socket of its own."""
 
 from collections import Counter
 from contextlib import suppress
@@ -19,17 +19,17 @@ from paraph.errors import InputError
 from paraph.office import changes, customers, devices, events, orders, streams, tables
 from paraph.office.alerts import Alert, raise_alert
 from paraph.office.config import OfficeConfig
-from paraph.office.database import Database
+from paraph.office.database import OfficeDatabase
 from paraph.office.devices import Device, Trust
 from paraph.settings import Name
 
 HOUR_S = 3600
 
-_HEARD = update(tables.devices).where(tables.devices.c.fingerprint == bindparam("wanted"))
+_HEARD = update(tables.devices).where(tables.devices.c.key_id == bindparam("wanted"))
 
 
 @dataclass(frozen=True)
-class Asked:
+class ReceivedQuestion:
     topics: Topics
     sender: PublicKey
     nonce: str
@@ -41,27 +41,27 @@ class RateLimiter:
 
     def __init__(self, per_hour: int) -> None:
         self._per_hour = per_hour
-        self._buckets: dict[str, tuple[float, float]] = {}  # what was left, and when
+        self._buckets: dict[str, tuple[float, float]] = {}  # Each is what was left, and when.
 
-    def take(self, fingerprint: str, now_unix: float) -> bool:
-        left, then_unix = self._buckets.get(fingerprint, (self._per_hour, now_unix))
+    def take(self, key_id: str, now_unix: float) -> bool:
+        left, then_unix = self._buckets.get(key_id, (self._per_hour, now_unix))
         left = min(self._per_hour, left + max(0, now_unix - then_unix) * self._per_hour / HOUR_S)
-        self._buckets[fingerprint] = (left - 1 if left >= 1 else left, now_unix)
+        self._buckets[key_id] = (left - 1 if left >= 1 else left, now_unix)
         return left >= 1
 
 
 class MessageHandler:
-    def __init__(self, config: OfficeConfig, database: Database) -> None:
+    def __init__(self, config: OfficeConfig, database: OfficeDatabase) -> None:
         self._db, self._key = database, database.key
-        self._allowance = RateLimiter(config.fetches_per_hour)
-        self.letters: Counter[str] = Counter()  # by the kind of reply
+        self._fetch_limit = RateLimiter(config.fetches_per_hour)
+        self.questions: Counter[str] = Counter()  # They are counted by the kind of reply.
         self.events: Counter[str] = Counter()
         self.decisions: Counter[str] = Counter()
         with database.changing() as connection:
-            # Should the database be from a backup, tills' cursors may be past its latest order.
+            # If the database is from a backup, boxes' cursors may be past its latest order.
             orders.next_number(connection, database.unix())
 
-    def take_events(self, payloads: list[bytes]) -> None:
+    def store_events(self, payloads: list[bytes]) -> None:
         with self._db.reading() as connection:
             checked = events.check(connection, payloads)
         stored = []
@@ -70,48 +70,48 @@ class MessageHandler:
                 stored = events.store(connection, checked, self._db.unix())
         invalid, repeated = len(payloads) - len(checked), len(checked) - len(stored)
         self.events.update(stored=len(stored), repeated=repeated, invalid=invalid)
-        self.decisions.update(each.facts.outcome for each in stored if each.facts.outcome)
+        self.decisions.update(each.fields.outcome for each in stored if each.fields.outcome)
 
-    def read(self, message: Message) -> Asked | None:
-        """Nothing is said to what is not a letter to this office."""
+    def read(self, message: Message) -> ReceivedQuestion | None:
+        """Open a question. Anything else is counted, and gets no reply."""
         try:
             topics = Topics(*msgspec.convert(message.topic.split("/")[2:4], tuple[Name, Name]))
-            letter = open_envelope(topics.office_ask, message.payload, Question, self._key)
+            envelope = open_envelope(topics.office_ask, message.payload, Question, self._key)
         except (InputError, ValueError):
-            self.letters["invalid"] += 1
+            self.questions["invalid"] += 1
             return None
-        return Asked(topics, letter.sender, letter.nonce, letter.body)
+        return ReceivedQuestion(topics, envelope.sender, envelope.nonce, envelope.body)
 
-    def answer(self, batch: list[Asked]) -> list[Message]:
-        """In one transaction, which is committed before any reply is written."""
-        reading = all(isinstance(asked.question, fleet.Fetch) for asked in batch)
+    def answer(self, batch: list[ReceivedQuestion]) -> list[Message]:
+        """Answer in one transaction, which is committed before any reply is sent."""
+        reading = all(isinstance(received.question, fleet.Fetch) for received in batch)
         with self._db.reading() if reading else self._db.changing() as connection:
-            replies = [(asked, self._reply(connection, asked)) for asked in batch]
+            replies = [(received, self._reply(connection, received)) for received in batch]
         messages = []
-        for asked, reply in replies:
-            self.letters[reply.reason if isinstance(reply, Refusal) else "answered"] += 1
+        for received, reply in replies:
+            self.questions[reply.reason if isinstance(reply, Refusal) else "answered"] += 1
             if reply == Refusal(Reason.RATE_LIMITED):
-                self._alert_limited(asked.topics)
-            topic = asked.topics.office_reply
-            with suppress(ValueError):  # a degenerate key, to which nothing can be sealed
-                letter = seal_envelope(topic, asked.nonce, reply, self._key, asked.sender)
-                messages.append(Message(topic, letter))
+                self._alert_limited(received.topics)
+            topic = received.topics.office_reply
+            with suppress(ValueError):  # Nothing can be sealed to a degenerate key.
+                envelope = seal_envelope(topic, received.nonce, reply, self._key, received.sender)
+                messages.append(Message(topic, envelope))
         return messages
 
     def _alert_limited(self, topics: Topics) -> None:
-        till, now_unix = f"{topics.site}/{topics.device}", self._db.unix()
+        box, now_unix = f"{topics.site}/{topics.device}", self._db.unix()
         with self._db.changing() as connection:
-            raise_alert(connection, Alert.RATE_LIMITED, now_unix // HOUR_S, till, None, now_unix)
+            raise_alert(connection, Alert.RATE_LIMITED, now_unix // HOUR_S, box, None, now_unix)
 
-    def _reply(self, connection: Connection, asked: Asked) -> Reply:
-        device = devices.find(connection, asked.sender.key_id)
+    def _reply(self, connection: Connection, received: ReceivedQuestion) -> Reply:
+        device = devices.find(connection, received.sender.key_id)
         if device and device.trust is Trust.REVOKED:
             return Refusal(Reason.REVOKED)
         approved = device and device.trust is Trust.APPROVED
-        if device and approved and Topics(device.site, device.device) == asked.topics:
-            return self._serve(connection, device, asked.question)
-        if isinstance(asked.question, Sync):
-            devices.announce(connection, asked.sender, asked.topics, self._db.unix())
+        if device and approved and Topics(device.site, device.device) == received.topics:
+            return self._serve(connection, device, received.question)
+        if isinstance(received.question, Sync):
+            devices.announce(connection, received.sender, received.topics, self._db.unix())
         return Refusal(Reason.NOT_APPROVED)
 
     def _serve(self, connection: Connection, device: Device, question: Question) -> Reply:
@@ -124,7 +124,7 @@ class MessageHandler:
             case fleet.Accepted():
                 customers.add_fingerprint(connection, key, question)
                 return Receipt(kept=True)
-            case fleet.Change():  # its grant shows that it was allowed
+            case fleet.Change():  # Its grant shows that it was allowed.
                 return changes.take_change(connection, key, device, question, now_unix)
             case fleet.Claim() if device.may_change:
                 return changes.answer_claim(connection, key, device, question, now_unix)
@@ -137,7 +137,7 @@ class MessageHandler:
     ) -> Reply:
         if changes.is_changing(connection, fetch.customer, now_unix):
             return Refusal(Reason.CHANGING)
-        # Before the standing, whose count of rejections then includes at least these events.
+        # This is read first, so the count of rejections includes at least these events.
         name = streams.name_of(device.site, device.device, fetch.epoch)
         stream = streams.find(connection, name)
         held = fetch.version, fetch.digest
@@ -145,14 +145,14 @@ class MessageHandler:
             connection, self._key, fetch.customer, held, fingerprints=fetch.pen_data
         )
         costs = standing.template or standing.fingerprints
-        if costs and not self._allowance.take(device.fingerprint, now_unix):
+        if costs and not self._fetch_limit.take(device.key_id, now_unix):
             if standing.template:
                 return Refusal(Reason.RATE_LIMITED)
             standing = replace(standing, fingerprints=())
         return replace(standing, signed_seq=stream.signed_seq)
 
     def _sync(self, connection: Connection, device: Device, sync: Sync, now_unix: float) -> Reply:
-        """One without the current ticket may be a recording. It is answered but not believed."""
+        """A heartbeat with an old ticket may be a recording, so it is answered but not stored."""
         name = streams.name_of(device.site, device.device, sync.epoch)
         ticket, again = device.ticket, True
         page, cursor = orders.after(connection, sync.cursor)
@@ -165,7 +165,7 @@ class MessageHandler:
             orders.note_receipt(connection, device, reached, now_unix)
             health = {"state": sync.state.value, "reason": sync.reason, "pad": sync.pad}
             heard = {"ticket": ticket, "cursor": reached, "seen_unix": now_unix, **health}
-            connection.execute(_HEARD, {"wanted": device.fingerprint, **heard})
+            connection.execute(_HEARD, {"wanted": device.key_id, **heard})
         else:
             stream = streams.find(connection, name)
         complete = len(page) < orders.PAGE

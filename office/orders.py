@@ -1,4 +1,4 @@
-"""Orders to all tills. Each till fetches those after its cursor, which is then its receipt."""
+"""Orders to all boxes. A box fetches those after its cursor, and its next cursor confirms them."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 
 from paraph.daemon.wire.chain import SignedEvent, decode_event
 from paraph.daemon.wire.events import AdminAction
-from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, Order, OrderKind
+from paraph.daemon.wire.fleet import Order, OrderKind
 from paraph.daemon.wire.operations import Op
 from paraph.office import customers
 from paraph.office.database import SCRUB
@@ -18,55 +18,52 @@ NO_BODY = dict.fromkeys(("customer", "outcome", "score", "stability"))
 
 _LATEST = select(office.c.last_order)
 _AFTER = (
-    select(orders.c.number, orders.c.decree, orders.c.customer, orders.c.version)
+    select(orders.c.number, orders.c.kind, orders.c.customer, orders.c.version)
     .where(orders.c.number > bindparam("cursor"))
     .order_by(orders.c.number)
     .limit(PAGE)
 )
-_ERASURE = orders.c.decree == OrderKind.ERASE.value
+_ERASURE = orders.c.kind == OrderKind.ERASE.value
 _OWING = devices.c.trust.in_([Trust.APPROVED.value, Trust.REVOKED.value])
 
 
 def next_number(connection: Connection, now_unix: float) -> int:
-    """At least the time in milliseconds: an office restored from a backup reuses no number."""
+    """The number is at least the time in milliseconds, so a restored office reuses none."""
     number = max(connection.execute(_LATEST).scalar_one() + 1, int(now_unix * 1000))
     connection.execute(update(office).values(last_order=number))
     return number
 
 
-def issue(
-    connection: Connection, decree: OrderKind, name: str, origin: str, now_unix: float
-) -> int:
-    """Carries it out on the master copy too."""
+def issue(connection: Connection, kind: OrderKind, name: str, origin: str, now_unix: float) -> int:
+    """Store an order, and carry it out on the master copy."""
     number = next_number(connection, now_unix)
     version = customers.find(connection, name).version
-    order = {"decree": decree.value, "customer": name, "version": version, "origin": origin}
+    order = {"kind": kind.value, "customer": name, "version": version, "origin": origin}
     connection.execute(insert(orders), {"number": number, "at_unix": now_unix, **order})
     claimed = delete(claims).where(claims.c.customer == name)
-    if decree is OrderKind.ERASE:
+    if kind is OrderKind.ERASE:
         connection.execute(claimed)
         _erase(connection, name, number)
-    elif decree is OrderKind.LOCK:
-        connection.execute(claimed.where(claims.c.op == Op.UNLOCK.value))  # it was for another lock
-        customers.put(connection, name, rejections=LOCK_AFTER_REJECTIONS)
-    elif decree is OrderKind.UNLOCK:
-        customers.put(connection, name, rejections=0, unlocked=number)
+    elif kind is OrderKind.LOCK:
+        # An unlock that is still on its way was meant for an earlier lock.
+        connection.execute(claimed.where(claims.c.op == Op.UNLOCK.value))
+        customers.put(connection, name, locked_by_order=True)
+    elif kind is OrderKind.UNLOCK:
+        customers.put(connection, name, rejections=0, locked_by_order=False, unlocked=number)
     return number
 
 
 def after(connection: Connection, cursor: int) -> tuple[list[Order], int]:
-    """A page of orders, and the cursor that follows it. A short page is the last."""
+    """Give a page of orders, and the cursor that follows it. A short page is the last."""
     latest = connection.execute(_LATEST).scalar_one()
     rows = connection.execute(_AFTER, {"cursor": cursor}) if cursor < latest else ()
-    page = [
-        Order(number, OrderKind(decree), name, version) for number, decree, name, version in rows
-    ]
+    page = [Order(number, OrderKind(kind), name, version) for number, kind, name, version in rows]
     return page, page[-1].number if len(page) == PAGE else latest
 
 
 def note_receipt(connection: Connection, device: Device, cursor: int, now_unix: float) -> None:
-    """A cursor that goes back is a restored till's, which owes those receipts again."""
-    own = receipts.c.fingerprint == device.fingerprint
+    """A cursor goes back when a box is restored. It must then confirm those erasures again."""
+    own = receipts.c.key_id == device.key_id
     if cursor < device.cursor:
         later = connection.execute(delete(receipts).where(own, receipts.c.cursor > cursor))
         due = bool(later.rowcount)
@@ -77,7 +74,7 @@ def note_receipt(connection: Connection, device: Device, cursor: int, now_unix: 
         return
     if due:
         connection.execute(delete(receipts).where(own, receipts.c.cursor == cursor))
-        row = {"fingerprint": device.fingerprint, "cursor": cursor, "at_unix": now_unix}
+        row = {"key_id": device.key_id, "cursor": cursor, "at_unix": now_unix}
         connection.execute(insert(receipts), row)
 
 
@@ -87,38 +84,38 @@ class Erasure:
     customer: str
     origin: str
     at_unix: float
-    receipts: dict[str, float]  # when each till signed
+    receipts: dict[str, float]  # These are the times at which the boxes confirmed it.
     outstanding: list[str]
 
 
 def erasures(connection: Connection, name: str | None = None, limit: int = 100) -> list[Erasure]:
-    """The latest of this customer's, or else of those that a till in service still owes."""
-    tills = [Device.of(row) for row in connection.execute(select(devices).where(_OWING))]
-    serving = [till for till in tills if till.trust is Trust.APPROVED]
-    tills = serving + [till for till in tills if till.trust is Trust.REVOKED and till.state]
-    wanted = orders.c.number > min((till.cursor for till in serving), default=2**62)
+    """List the customer's latest erasures, or without a name those that are not yet confirmed."""
+    boxes = [Device.of(row) for row in connection.execute(select(devices).where(_OWING))]
+    serving = [box for box in boxes if box.trust is Trust.APPROVED]
+    boxes = serving + [box for box in boxes if box.trust is Trust.REVOKED and box.state]
+    wanted = orders.c.number > min((box.cursor for box in serving), default=2**62)
     chosen = select(orders).where(_ERASURE, wanted if name is None else orders.c.customer == name)
     found = []
     for order in connection.execute(chosen.order_by(orders.c.number.desc()).limit(limit)).all():
-        covering = select(receipts.c.fingerprint, func.min(receipts.c.at_unix))
-        covering = covering.where(receipts.c.cursor >= order.number).group_by("fingerprint")
+        covering = select(receipts.c.key_id, func.min(receipts.c.at_unix))
+        covering = covering.where(receipts.c.cursor >= order.number).group_by("key_id")
         signed = dict(connection.execute(covering).all())
-        had = {
-            _label(till): signed[till.fingerprint] for till in tills if till.fingerprint in signed
-        }
-        owed = sorted(_label(till) for till in tills if till.fingerprint not in signed)
+        had = {_label(box): signed[box.key_id] for box in boxes if box.key_id in signed}
+        owed = sorted(_label(box) for box in boxes if box.key_id not in signed)
         found.append(Erasure(order.number, order.customer, order.origin, order.at_unix, had, owed))
     return found
 
 
 def records_erasure(event: SignedEvent) -> bool:
-    """Such an event is never blanked, at the office as at a till."""
+    """Such an event is never blanked, at the office as at a box."""
     return bool(event.body and event.body.get("action") == AdminAction.ERASE)
 
 
 def _erase(connection: Connection, name: str, number: int) -> None:
     gone = dict.fromkeys(("template", "digest", "fingerprints"))
-    customers.put(connection, name, version=0, rejections=0, erased=number, **gone)
+    customers.put(
+        connection, name, version=0, rejections=0, locked_by_order=False, erased=number, **gone
+    )
     connection.execute(delete(alerts).where(alerts.c.customer == name))
     theirs = select(events.c.id, events.c.payload).where(events.c.customer == name)
     blanks = [
@@ -131,5 +128,5 @@ def _erase(connection: Connection, name: str, number: int) -> None:
     connection.info[SCRUB] = True
 
 
-def _label(till: Device) -> str:
-    return f"{till.name} (revoked)" if till.trust is Trust.REVOKED else till.name
+def _label(box: Device) -> str:
+    return f"{box.name} (revoked)" if box.trust is Trust.REVOKED else box.name

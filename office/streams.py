@@ -1,4 +1,4 @@
-"""How far each till's chain of events is whole."""
+"""Tracks how far each box's chain of events has arrived without a gap."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Stream:
     last_seq: int = 0
 
     @property
-    def till(self) -> str:
+    def box(self) -> str:
         return self.name.rpartition("/")[0]
 
 
@@ -50,15 +50,15 @@ def save(connection: Connection, changed: Iterable[Stream]) -> None:
 
 
 def extend(connection: Connection, stream: Stream, previous: str, hash_: str, now: float) -> None:
-    """By the event after `signed_seq`. The till signed it, so it is kept even if it fits badly."""
+    """Add the event after `signed_seq`. The box signed it, so it is kept even if it misfits."""
     stream.signed_seq += 1
     if stream.hash not in (None, previous):
-        raise_alert(connection, Alert.CHAIN_BROKEN, stream.name, stream.till, None, now)
+        raise_alert(connection, Alert.CHAIN_BROKEN, stream.name, stream.box, None, now)
     stream.hash = hash_
 
 
-def close_up(connection: Connection, stream: Stream, now_unix: float) -> None:
-    """Over the events that came early, and have waited behind a gap."""
+def advance_past_gap(connection: Connection, stream: Stream, now_unix: float) -> None:
+    """Extend the chain over the events that arrived early and waited behind a gap."""
     while stream.signed_seq < stream.stored_seq:
         waiting = select(events.c.seq, events.c.previous, events.c.hash).order_by(events.c.seq)
         waiting = waiting.where(events.c.stream == stream.name, events.c.seq > stream.signed_seq)
@@ -74,13 +74,13 @@ def close_up(connection: Connection, stream: Stream, now_unix: float) -> None:
 def note_range(
     connection: Connection, stream: Stream, first_seq: int, last_seq: int, now_unix: float
 ) -> None:
-    """What the till says that it has. Anything older will never come."""
+    """Record which events the box says that it has. Any older one will never come."""
     before = vars(stream).copy()
     stream.last_seq = max(stream.last_seq, last_seq)
     if first_seq > stream.signed_seq + 1:
         occasion = f"{stream.name} {first_seq}"
-        raise_alert(connection, Alert.EVENTS_LOST, occasion, stream.till, None, now_unix)
+        raise_alert(connection, Alert.EVENTS_LOST, occasion, stream.box, None, now_unix)
         stream.signed_seq, stream.hash = first_seq - 1, None
-        close_up(connection, stream, now_unix)
+        advance_past_gap(connection, stream, now_unix)
     if vars(stream) != before:
         save(connection, [stream])

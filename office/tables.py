@@ -15,11 +15,12 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
 metadata = MetaData()
 
-office = Table(  # one row, which every change locks first
+office = Table(  # It has one row, which every change locks first.
     "office",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
@@ -27,17 +28,17 @@ office = Table(  # one row, which every change locks first
     Column("last_order", BigInteger, nullable=False),
 )
 
-devices = Table(  # one row a key
+devices = Table(  # It has a row for each key.
     "devices",
     metadata,
-    Column("fingerprint", Text, primary_key=True),
+    Column("key_id", Text, primary_key=True),
     Column("public_key", Text, nullable=False),
     Column("site", Text, nullable=False),
     Column("device", Text, nullable=False),
     Column("trust", Text, nullable=False),
     Column("may_change", Boolean, nullable=False),
-    Column("ticket", Text, nullable=False),  # that its next heartbeat must show
-    Column("cursor", BigInteger, nullable=False),  # it has carried out the orders up to this
+    Column("ticket", Text, nullable=False),  # Its next heartbeat must show this.
+    Column("cursor", BigInteger, nullable=False),  # It has carried out the orders up to this.
     Column("seen_unix", Double, nullable=False),
     Column("state", Text),
     Column("reason", Text),
@@ -45,30 +46,31 @@ devices = Table(  # one row a key
     Index("devices_by_name", "site", "device"),
 )
 
-customers = Table(  # an erased one keeps a row, so that no till can bring them back
+customers = Table(  # An erased customer keeps a row, so that no box can bring them back.
     "customers",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("version", BigInteger, nullable=False, default=0, index=True),  # 0 without a template
-    Column("last_version", BigInteger, nullable=False, default=0),  # ever promised
-    Column("erased", BigInteger, nullable=False, default=0),  # the latest such order
+    Column("version", BigInteger, nullable=False, default=0, index=True),  # 0 means no template.
+    Column("last_version", BigInteger, nullable=False, default=0),  # It may still be unused.
+    Column("erased", BigInteger, nullable=False, default=0),  # This numbers the latest erasure.
     Column("unlocked", BigInteger, nullable=False, default=0),
-    Column("rejections", Integer, nullable=False, default=0),  # in a row, at any tills
-    Column("digest", LargeBinary),  # of the template, to know it when it is sent again
-    Column("fingerprints", LargeBinary),  # sealed: of recently accepted signatures
+    Column("rejections", Integer, nullable=False, default=0),  # These are in a row, at any box.
+    Column("locked_by_order", Boolean, nullable=False, server_default=false()),
+    Column("digest", LargeBinary),  # It identifies a template that is sent again.
+    Column("fingerprints", LargeBinary),  # sealed
     Column("template", LargeBinary),  # sealed
 )
 
-claims = Table(  # go-aheads whose change has not arrived
+claims = Table(  # These are the go-aheads whose change has not arrived.
     "claims",
     metadata,
-    Column("token", Text, primary_key=True),  # the go-ahead's `grant`
+    Column("token", Text, primary_key=True),  # This is the go-ahead's `grant`.
     Column("customer", Text, nullable=False, index=True),
-    Column("fingerprint", Text, nullable=False, index=True),
+    Column("key_id", Text, nullable=False, index=True),
     Column("request", Text, nullable=False),
     Column("op", Text, nullable=False),
     Column("version", BigInteger, nullable=False),
-    Column("ticket", Text, nullable=False),  # the device's at the time
+    Column("ticket", Text, nullable=False),  # The box had this ticket at the time.
     Column("at_unix", Double, nullable=False),
 )
 
@@ -76,32 +78,32 @@ orders = Table(
     "orders",
     metadata,
     Column("number", BigInteger, primary_key=True, autoincrement=False),
-    Column("decree", Text, nullable=False),
+    Column("kind", Text, nullable=False),
     Column("customer", Text, nullable=False, index=True),
     Column("version", BigInteger, nullable=False),
-    Column("origin", Text, nullable=False),  # a till's site/device, or what at the office
+    Column("origin", Text, nullable=False),  # It is a site/device, `operator` or `rejections`.
     Column("at_unix", Double, nullable=False),
 )
 
-receipts = Table(  # each covers every erasure up to its cursor
+receipts = Table(  # A receipt confirms every erasure up to its cursor.
     "receipts",
     metadata,
-    Column("fingerprint", Text, primary_key=True),
+    Column("key_id", Text, primary_key=True),
     Column("cursor", BigInteger, primary_key=True),
     Column("at_unix", Double, nullable=False),
 )
 
-streams = Table(  # one chain of events
+streams = Table(  # A stream is one chain of events.
     "streams",
     metadata,
-    Column("name", Text, primary_key=True),  # site/device/epoch
-    Column("signed_seq", BigInteger, nullable=False),  # there is no gap up to this
-    Column("hash", Text),  # of that event; null after events that are lost for good
-    Column("stored_seq", BigInteger, nullable=False),  # the highest that is stored
-    Column("last_seq", BigInteger, nullable=False),  # the highest that is known to exist
+    Column("name", Text, primary_key=True),  # The name is site/device/epoch.
+    Column("signed_seq", BigInteger, nullable=False),  # There is no gap up to this event.
+    Column("hash", Text),  # It is that event's hash, or null if the event is lost for good.
+    Column("stored_seq", BigInteger, nullable=False),  # This is the highest that is stored.
+    Column("last_seq", BigInteger, nullable=False),  # This is the highest known to exist.
 )
 
-events = Table(  # the columns from `customer` on repeat the body, and are blanked with it
+events = Table(  # The columns from `customer` on repeat the body, and are blanked with it.
     "events",
     metadata,
     Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
@@ -113,7 +115,7 @@ events = Table(  # the columns from `customer` on repeat the body, and are blank
     Column("device", Text, nullable=False),
     Column("type", Text, nullable=False),
     Column("received_unix", Double, nullable=False, index=True),
-    Column("at_unix", Double, nullable=False),  # by the till's clock, if that was synchronised
+    Column("at_unix", Double, nullable=False),  # It is by the box's clock, if synchronised.
     Column("payload", LargeBinary, nullable=False),
     Column("customer", Text, index=True),
     Column("outcome", Text),
@@ -125,9 +127,9 @@ events = Table(  # the columns from `customer` on repeat the body, and are blank
 alerts = Table(
     "alerts",
     metadata,
-    Column("occasion", Text, primary_key=True),  # so that a repeat raises no second one
+    Column("occasion", Text, primary_key=True),  # A repeat then raises no second alert.
     Column("kind", Text, nullable=False),
-    Column("till", Text, nullable=False),
+    Column("box", Text, nullable=False),
     Column("customer", Text, index=True),
     Column("at_unix", Double, nullable=False, index=True),
 )

@@ -1,75 +1,83 @@
-"""The request state machine: a state, an input and the time in; a state and actions out.
+"""The request state machine: a state, an event and the time go in; a state and actions come out.
 
-It reads no clock and touches no store, pad or socket. Whatever the inputs, it holds to this:
+It reads no clock and touches no store, pad or socket. It keeps these rules whatever happens:
 
-- A request is refused, repeated or ended at once, or else it gets `Admit` and later exactly one
-  ending. If `Admit` cannot be carried out, the caller drops the step and keeps the old state.
-- One session has the pad at a time, and the pad is listened to only for that session.
-- Only a signature captured after a session's own `Listen` reaches `Decide` or `Train`.
+- A request is refused or completed at once, or else it gets `Admit` and later exactly one
+  completion. If `Admit` cannot be carried out, the caller keeps the old state.
+- One session has the pad at a time, and a capture runs only for that session.
+- Only a signature captured after a session's own `StartCapture` reaches `Decide` or `Train`.
 - One request has the trainer at a time, which bounds memory.
 
-`admission` says what becomes of a request, and `signing` takes a session through its phases:
+`admission` decides what becomes of a new request, and `session` takes it through its phases:
 
     WAITING -> SIGNING -> verify: Decide
        ^          |
-       +----------+       enrol, replace: again until there are enough, then TRAINING -> Keep
+       +----------+       enrol, replace: until there are enough, then TRAINING -> SaveTemplate
 
-With an office, `consulting` holds an ending back until it is `Cleared`.
+With an office, a completion that depends on it is held until `OfficeAgreed` or `Failed` comes.
 """
 
 from dataclasses import replace
 
-from paraph.daemon.machine import admission, consulting
-from paraph.daemon.machine import session as signing
-from paraph.daemon.machine.actions import Keep, Prepare
-from paraph.daemon.machine.events import (
-    Asked,
-    Captured,
-    CaptureFailed,
-    Cleared,
-    Failed,
-    Fetched,
-    InkStarted,
-    Input,
-    PadChanged,
-    Tick,
-    Trained,
-)
+from paraph.daemon.machine import actions as do
+from paraph.daemon.machine import admission, events, session
 from paraph.daemon.machine.state import Rules, State, Transition
+from paraph.daemon.wire.operations import OfficeRule
 from paraph.daemon.wire.reasons import Reason
 
 
-def step(rules: Rules, state: State, event: Input, now_mono: float) -> Transition:
-    if isinstance(event, Cleared):
-        ending = state.holding(event.key)
-        return (consulting.without(state, ending.call), [ending]) if ending else (state, [])
-    if isinstance(event, Fetched):
-        call = state.running(event.key)
-        return state, [Prepare(call)] if call else []
-    transition = _advance(rules, state, event, now_mono)
-    return consulting.hold(*transition) if rules.office else transition
-
-
-def _advance(rules: Rules, state: State, event: Input, now_mono: float) -> Transition:
-    signer = state.session if state.session and state.session.listening else None
+def step(rules: Rules, state: State, event: events.Event, now_mono: float) -> Transition:
     match event:
-        case Asked():
-            return admission.asked(rules, state, event, now_mono)
-        case PadChanged(ready=False) if signer:
-            return signing.abort(replace(state, pad_ready=False), signer.call, Reason.PAD_LOST)
-        case PadChanged(ready):
+        case events.OfficeAgreed(key) if held := state.held_for(key):
+            return session.complete(state.without_held(held.call), held)
+        case events.TemplateFetched(key) if call := state.running(key):
+            return state, [do.Prepare(call)]
+    transition = _advance(rules, state, event, now_mono)
+    return _hold_for_office(*transition) if rules.has_office else transition
+
+
+def _advance(rules: Rules, state: State, event: events.Event, now_mono: float) -> Transition:
+    at_pad = state.session if state.session and state.session.capturing else None
+    match event:
+        case events.RequestReceived():
+            return admission.admit(rules, state, event, now_mono)
+        case events.PadChanged(ready=False) if at_pad:
+            return session.abort(replace(state, pad_ready=False), at_pad.call, Reason.PAD_LOST)
+        case events.PadChanged(ready):
             return replace(state, pad_ready=ready), []
-        case InkStarted() if signer:
-            return signing.ink_started(state, signer)
-        case Captured(signature) if signer:
-            return signing.captured(rules, state, signer, signature, now_mono)
-        case CaptureFailed(reason) if signer:
-            return signing.refused(state, signer, reason, now_mono)
-        case Tick() if signer and now_mono >= signer.deadline_mono:
-            return signing.abort(state, signer.call, Reason.TIMEOUT)
-        case Trained(key, learnt) if (call := state.training) and call.key == key:
-            state, actions = signing.release(state, call)
-            return state, [*actions, Keep(call, learnt)]
-        case Failed(key, reason) if call := state.running(key):
-            return signing.abort(state, call, reason)
-    return state, []  # news of a request that has ended
+        case events.InkStarted() if at_pad:
+            return session.ink_started(state, at_pad)
+        case events.Captured(signature) if at_pad:
+            return session.captured(rules, state, at_pad, signature, now_mono)
+        case events.CaptureFailed(reason) if at_pad:
+            return session.refuse_sample(state, at_pad, reason, now_mono)
+        case events.Tick() if at_pad and now_mono >= at_pad.deadline_mono:
+            return session.abort(state, at_pad.call, Reason.TIMEOUT)
+        case events.Trained(key, result) if (call := state.training) and call.key == key:
+            state, actions = session.release(state, call)
+            return state, [*actions, do.SaveTemplate(call, result)]
+        case events.Failed(key, reason) if call := state.running(key):
+            return session.abort(state, call, reason)
+    return state, []  # The event is about a request that has already ended.
+
+
+def _hold_for_office(state: State, actions: list[do.Action]) -> Transition:
+    """Replace each completion that needs the office by a question to it.
+
+    `Admit` goes first, so that nothing has happened if it fails. The questions go last, because
+    one may end its request at once.
+    """
+    first: list[do.Action] = []
+    middle: list[do.Action] = []
+    last: list[do.Action] = []
+    for action in actions:
+        if isinstance(action, do.Admit) and action.call.op.spec.needs_pad:
+            first.append(action)
+            last.append(do.AskOfficeEarly(action.call))
+        elif isinstance(action, do.Work) and action.call.op.spec.office is not OfficeRule.NOTHING:
+            first += [do.Admit(action.call)] if isinstance(action, do.Perform) else []
+            state = replace(state, held=(*state.held, action))
+            last.append(do.AskOffice(action))
+        else:
+            middle.append(action)
+    return state, first + middle + last

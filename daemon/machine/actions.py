@@ -1,4 +1,4 @@
-"""What the machine asks to have done, in order."""
+"""What the state machine asks the controller to do, in order."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ class Refuse:
 
 
 @dataclass(frozen=True)
-class Repeat:
+class ResendAnswer:
     """Send the stored answer again."""
 
     call: Call
@@ -32,19 +32,19 @@ class Admit:
 
 
 @dataclass(frozen=True)
-class Report:
+class SendProgress:
     call: Call
     progress: Progress
 
 
 @dataclass(frozen=True)
 class Prepare:
-    """Do now, while the customer signs, what would otherwise delay the decision."""
+    """Load the template while the customer signs, so that the decision need not wait for it."""
 
     call: Call
 
 
-# The endings. Each commits the request's one final answer, then publishes it.
+# The completions. Each commits the request's one final answer, and then publishes it.
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,9 @@ class Decide:
 
 
 @dataclass(frozen=True)
-class Keep:
+class SaveTemplate:
     call: Call
-    learnt: TrainingResult
+    result: TrainingResult
 
 
 @dataclass(frozen=True)
@@ -72,51 +72,51 @@ class Perform:
     call: Call
 
 
-Held = Decide | Keep | Perform  # those that an office may have a say in
-Ending = Fail | Held
+Work = Decide | SaveTemplate | Perform  # These are carried out by the operation's handler.
+Completion = Fail | Work
 
 
-# The office. Either may lead to `Failed`.
+# The actions for the office. Either may lead to `Failed`.
 
 
 @dataclass(frozen=True)
-class Enquire:
-    """Ask about the customer while they sign. For a `verify` it leads to `Fetched`."""
+class AskOfficeEarly:
+    """Ask about the customer while they sign. For a `verify` this leads to `TemplateFetched`."""
 
     call: Call
 
 
 @dataclass(frozen=True)
-class Consult:
-    """Ask whether this ending may be carried out. It leads to `Cleared`."""
+class AskOffice:
+    """Ask whether this work may be carried out. This leads to `OfficeAgreed`."""
 
-    ending: Held
+    work: Work
 
 
-# The pad.
+# The actions for the pad.
 
 
 @dataclass(frozen=True)
-class Listen:
-    """Start a capture, with none of the ink from before."""
+class StartCapture:
+    """Start a capture. Earlier ink does not count."""
 
 
 @dataclass(frozen=True)
 class FinishCapture:
-    """Leads to `Captured` or `CaptureFailed`, as soon as the pad has been read up to now."""
+    """End the signature now. This leads to `Captured` or `CaptureFailed`."""
 
 
 @dataclass(frozen=True)
-class StopListening:
+class StopCapture:
     pass
 
 
-# The trainer. `Train` and `Retrain` lead to `Trained` or `Failed`.
+# The actions for the trainer. `Train` and `Retrain` lead to `Trained` or `Failed`.
 
 
 @dataclass(frozen=True)
 class StartTrainer:
-    """It takes seconds to load, which it can do while the customer signs."""
+    """Start the training process early, because it takes seconds to load."""
 
 
 @dataclass(frozen=True)
@@ -137,8 +137,8 @@ class StopTrainer:
     pass
 
 
-PadAction = Listen | FinishCapture | StopListening
+PadAction = StartCapture | FinishCapture | StopCapture
 TrainerAction = StartTrainer | Train | Retrain | StopTrainer
-OfficeAction = Enquire | Consult
-DeskAction = Refuse | Repeat | Admit | Report | Prepare
-Action = DeskAction | Ending | PadAction | TrainerAction | OfficeAction
+OfficeAction = AskOfficeEarly | AskOffice
+RequestAction = Refuse | ResendAnswer | Admit | SendProgress | Prepare
+Action = RequestAction | Completion | PadAction | TrainerAction | OfficeAction

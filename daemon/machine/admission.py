@@ -1,133 +1,110 @@
-"""What becomes of a request when it arrives."""
+"""Decides what becomes of a request when it arrives."""
 
 from dataclasses import replace
 
-from paraph.daemon.machine import consulting
-from paraph.daemon.machine import session as signing
-from paraph.daemon.machine.actions import (
-    Action,
-    Admit,
-    Fail,
-    FinishCapture,
-    Perform,
-    Refuse,
-    Repeat,
-    Retrain,
-)
-from paraph.daemon.machine.events import Asked, Seen, Standing
+from paraph.daemon.machine import actions as do
+from paraph.daemon.machine import session
+from paraph.daemon.machine.events import CustomerState, Duplicate, RequestReceived
 from paraph.daemon.machine.state import Phase, Rules, Session, State, Transition
-from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.operations import CustomerRule, OfficeRule, Op
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
 
 MAX_EARLY_CANCELS = 64
+MAX_HELD = 32
 
-# A backup still knows customers who have since been erased, replaced or locked.
-HELD_AFTER_RESTORE = (Op.VERIFY, Op.ENROL, Op.CONFIRM, Op.EXPORT)
-
-# Who may not be asked to sign. The commit that ends the request checks this again.
-BARRED = {
-    (Op.VERIFY, Standing.UNKNOWN): Reason.NOT_ENROLLED,
-    (Op.VERIFY, Standing.LOCKED): Reason.LOCKED,
-    (Op.ENROL, Standing.ENROLLED): Reason.ALREADY_ENROLLED,
-    (Op.ENROL, Standing.LOCKED): Reason.ALREADY_ENROLLED,
-    (Op.REPLACE, Standing.UNKNOWN): Reason.NOT_ENROLLED,
+# These spare a customer from signing in vain. The handler checks them again when it commits.
+BROKEN_RULES = {
+    (CustomerRule.NEW, CustomerState.ENROLLED): Reason.ALREADY_ENROLLED,
+    (CustomerRule.NEW, CustomerState.LOCKED): Reason.ALREADY_ENROLLED,
+    (CustomerRule.ENROLLED, CustomerState.UNKNOWN): Reason.NOT_ENROLLED,
+    (CustomerRule.UNLOCKED, CustomerState.UNKNOWN): Reason.NOT_ENROLLED,
+    (CustomerRule.UNLOCKED, CustomerState.LOCKED): Reason.LOCKED,
 }
 
 
-def asked(rules: Rules, state: State, event: Asked, now_mono: float) -> Transition:
-    call = event.call
-    if event.seen is Seen.WITH_OTHER_CONTENT:
-        return state, [Refuse(call, Reason.CONFLICT)]
-    if event.seen is Seen.SAME:
-        return _repeated(state, call)
+def admit(rules: Rules, state: State, event: RequestReceived, now_mono: float) -> Transition:
+    call, spec = event.call, event.call.op.spec
+    if event.duplicate is Duplicate.SAME:
+        return _repeat(state, call)
+    if reason := _refusal(state, event):
+        return state, [do.Refuse(call, reason)]
+    if rules.has_office and spec.office is OfficeRule.FORBIDDEN:
+        return state, [do.Fail(call, Reason.NOT_PERMITTED)]
+    if spec.needs_pad or spec.trains:
+        return _start(rules, state, event, now_mono)
+    match call.op:
+        case Op.FINISH:
+            return _finish(state, call)
+        case Op.CANCEL:
+            return _cancel(state, call)
+        case Op.RESULT if state.running(call.target):
+            return state, [do.Refuse(call, Reason.PENDING)]
+        case Op.RESULT if not event.target_answered:
+            return state, [do.Refuse(call, Reason.UNKNOWN_REQUEST)]
+    work = do.Perform(call)
+    return (state, [work]) if rules.has_office else session.complete(state, work)
+
+
+def _refusal(state: State, event: RequestReceived) -> Reason | None:
+    spec = event.call.op.spec
+    if event.duplicate is Duplicate.CONFLICTING:
+        return Reason.CONFLICT
     if event.expired:
-        return state, [Refuse(call, Reason.EXPIRED)]
-    if event.restored and call.op in HELD_AFTER_RESTORE:
-        return state, [Refuse(call, Reason.RESTORED)]
-    if consulting.crowded(state, call):
-        return state, [Refuse(call, Reason.BUSY)]
-    if rules.office and call.op is Op.IMPORT:  # it would be an enrolment without a go-ahead
-        return state, [Fail(call, Reason.NOT_PERMITTED)]
-    if call.op in consulting.SIGNED:
-        return _open_session(rules, state, event, now_mono)
-    return WITHOUT_PAD.get(call.op, _perform)(state, call)
+        return Reason.EXPIRED
+    if event.restored and spec.refused_after_restore:
+        return Reason.RESTORED
+    if spec.needs_pad:  # A signature that waits for the office keeps its turn at the pad.
+        crowded = any(work.call.op.spec.needs_pad for work in state.held)
+    else:
+        crowded = spec.office is OfficeRule.PERMISSION and len(state.held) >= MAX_HELD
+    return Reason.BUSY if crowded else None
 
 
-def _repeated(state: State, call: Call) -> Transition:
-    """A running request takes on the repeat's correlation data: its sender may have restarted."""
+def _repeat(state: State, call: Call) -> Transition:
+    """A running request takes over the repeat's correlation data, as its sender may be new."""
     if state.session and state.session.call.key == call.key:
-        session = replace(state.session, call=call)
-        return replace(state, session=session), [signing.report_phase(session)]
-    if ending := state.holding(call.key):
-        others = consulting.without(state, call).held
-        return replace(state, held=(*others, replace(ending, call=call))), []
+        repeated = replace(state.session, call=call)
+        return replace(state, session=repeated), [session.report_phase(repeated)]
+    if work := state.held_for(call.key):
+        return replace(state, held=(*state.without_held(call).held, replace(work, call=call))), []
     if state.running(call.key):
         return replace(state, confirming=call), []
-    return state, [Repeat(call)]
+    return state, [do.ResendAnswer(call)]
 
 
-def _open_session(rules: Rules, state: State, event: Asked, now_mono: float) -> Transition:
-    call = event.call
+def _start(rules: Rules, state: State, event: RequestReceived, now_mono: float) -> Transition:
+    """Start a request that needs the pad, the trainer or both."""
+    call, spec = event.call, event.call.op.spec
     if call.key in state.cancelled:
-        return state, [Fail(call, Reason.CANCELLED)]
-    if state.session or (call.op is not Op.VERIFY and state.trainer_taken):
-        return state, [Refuse(call, Reason.BUSY)]
-    if not rules.office and (reason := BARRED.get((call.op, event.standing))):
-        return state, [Fail(call, reason)]
+        return state, [do.Fail(call, Reason.CANCELLED)]
+    trainer_taken = state.confirming or (state.session and state.session.enrolling)
+    if (spec.needs_pad and state.session) or (spec.trains and trainer_taken):
+        return state, [do.Refuse(call, Reason.BUSY)]
+    if not spec.needs_pad:
+        return replace(state, confirming=call), [do.Admit(call), do.Retrain(call)]
+    # An office may know more about the customer than the store does.
+    if not rules.has_office and (reason := BROKEN_RULES.get((spec.customer, event.customer))):
+        return state, [do.Fail(call, reason)]
     if not state.pad_ready:
-        return state, [Fail(call, Reason.PAD_UNAVAILABLE)]
-    wanted = 1 if call.op is Op.VERIFY else call.request.references or rules.references
-    return signing.begin(state, Session(call, wanted), now_mono)
+        return state, [do.Fail(call, Reason.PAD_UNAVAILABLE)]
+    wanted = call.request.references or rules.references if spec.trains else 1
+    return session.begin(state, Session(call, wanted), now_mono)
 
 
 def _finish(state: State, call: Call) -> Transition:
-    session = state.session
-    if not session or session.call.key != call.target:
-        return state, [Refuse(call, Reason.UNKNOWN_REQUEST)]
+    target = state.session
+    if not target or target.call.key != call.target:
+        return state, [do.Refuse(call, Reason.UNKNOWN_REQUEST)]
     # Between two samples of an enrolment, `finish` is about the one that a pause has just ended.
-    if session.enrolling and session.phase is not Phase.SIGNING:
-        return state, [Perform(call)]
-    return state, [FinishCapture(), Perform(call)]
+    if target.enrolling and target.phase is not Phase.SIGNING:
+        return state, [do.Perform(call)]
+    return state, [do.FinishCapture(), do.Perform(call)]
 
 
 def _cancel(state: State, call: Call) -> Transition:
     if target := state.running(call.target):
-        state, actions = signing.abort(state, target, Reason.CANCELLED)
-        return state, [*actions, Perform(call)]
+        state, actions = session.abort(state, target, Reason.CANCELLED)
+        return state, [*actions, do.Perform(call)]
     cancelled = (*state.cancelled, call.target)[-MAX_EARLY_CANCELS:]
-    return replace(state, cancelled=cancelled), [Refuse(call, Reason.UNKNOWN_REQUEST)]
-
-
-def _result(state: State, call: Call) -> Transition:
-    return state, [Refuse(call, Reason.PENDING) if state.running(call.target) else Perform(call)]
-
-
-def _confirm(state: State, call: Call) -> Transition:
-    if call.key in state.cancelled:
-        return state, [Fail(call, Reason.CANCELLED)]
-    if state.trainer_taken:
-        return state, [Refuse(call, Reason.BUSY)]
-    return replace(state, confirming=call), [Admit(call), Retrain(call)]
-
-
-def _erase(state: State, call: Call) -> Transition:
-    """The customer's session ends first, so that the erasure also blanks its event."""
-    actions: list[Action] = []
-    if state.session and state.session.call.customer == call.customer:
-        reason = Reason.CANCELLED if state.session.call.op is Op.ENROL else Reason.NOT_ENROLLED
-        state, actions = signing.abort(state, state.session.call, reason)
-    return state, [*actions, Perform(call)]
-
-
-def _perform(state: State, call: Call) -> Transition:
-    return state, [Perform(call)]
-
-
-WITHOUT_PAD = {
-    Op.FINISH: _finish,
-    Op.CANCEL: _cancel,
-    Op.RESULT: _result,
-    Op.CONFIRM: _confirm,
-    Op.ERASE: _erase,
-}
+    return replace(state, cancelled=cancelled), [do.Refuse(call, Reason.UNKNOWN_REQUEST)]

@@ -1,4 +1,4 @@
-"""What can happen to the machine."""
+"""What can happen to the state machine. These events stay inside the daemon."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -9,29 +9,30 @@ from paraph.daemon.workers.jobs import TrainingResult
 from paraph.models.signature import Signature
 
 
-class Seen(Enum):
-    """Whether a request's id was admitted before."""
+class Duplicate(Enum):
+    """Whether a request's id was admitted before, and if so whether with the same content."""
 
-    NEVER = auto()
+    NO = auto()
     SAME = auto()
-    WITH_OTHER_CONTENT = auto()
+    CONFLICTING = auto()
 
 
-class Standing(Enum):
+class CustomerState(Enum):
     UNKNOWN = auto()
     ENROLLED = auto()
     LOCKED = auto()
 
 
 @dataclass(frozen=True)
-class Asked:
+class RequestReceived:
     """A request, with what the store and the wall clock say of it."""
 
     call: Call
-    seen: Seen
-    standing: Standing
+    duplicate: Duplicate
+    customer: CustomerState
     expired: bool
     restored: bool = False
+    target_answered: bool = False  # The target is a `verify` whose answer is stored.
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class CaptureFailed:
 @dataclass(frozen=True)
 class Trained:
     key: str
-    learnt: TrainingResult
+    result: TrainingResult
 
 
 @dataclass(frozen=True)
@@ -69,23 +70,23 @@ class Failed:
 
 
 @dataclass(frozen=True)
-class Fetched:
-    """The template for a running `verify` is at hand."""
+class TemplateFetched:
+    """The template for a running `verify` is now in the cache."""
 
     key: str
 
 
 @dataclass(frozen=True)
-class Cleared:
-    """A held ending may be carried out."""
+class OfficeAgreed:
+    """The work that was held for the office may be carried out."""
 
     key: str
 
 
 @dataclass(frozen=True)
 class Tick:
-    pass
+    """Time has passed, so a deadline may be due."""
 
 
-PadNews = PadChanged | InkStarted | Captured | CaptureFailed
-Input = Asked | PadNews | Trained | Failed | Fetched | Cleared | Tick
+PadOutcome = PadChanged | InkStarted | Captured | CaptureFailed
+Event = RequestReceived | PadOutcome | Trained | Failed | TemplateFetched | OfficeAgreed | Tick

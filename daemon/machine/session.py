@@ -1,30 +1,30 @@
-"""A session at the pad, from its first `waiting` to its end."""
+"""Takes a request at the pad from its first `waiting` to its end."""
 
 from dataclasses import replace
 
-from paraph.daemon.machine import consulting
 from paraph.daemon.machine.actions import (
     Action,
     Admit,
     Decide,
     Fail,
-    Listen,
     Prepare,
-    Report,
+    SendProgress,
+    StartCapture,
     StartTrainer,
-    StopListening,
+    StopCapture,
     StopTrainer,
     Train,
+    Work,
 )
 from paraph.daemon.machine.state import Phase, Rules, Session, State, Transition
 from paraph.daemon.wire.answers import Progress, Step
-from paraph.daemon.wire.operations import DEFAULT_TIMEOUT_S
+from paraph.daemon.wire.operations import DEFAULT_TIMEOUT_S, Op
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
 from paraph.errors import InputError
 from paraph.models.signature import Signature
 
-MAX_REFUSALS = 5  # an enrolment fails at its fifth refused sample, whatever the reasons
+MAX_REFUSALS = 5  # An enrolment fails at its fifth refused sample, whatever the reasons.
 
 STEPS = {
     Phase.WAITING: Step.WAITING,
@@ -34,7 +34,7 @@ STEPS = {
 
 
 def begin(state: State, session: Session, now_mono: float) -> Transition:
-    state, actions = _ask(state, session, Admit(session.call), now_mono)
+    state, actions = _await_signature(state, session, Admit(session.call), now_mono)
     return state, [*actions, StartTrainer() if session.enrolling else Prepare(session.call)]
 
 
@@ -56,28 +56,40 @@ def captured(
     try:
         rules.check_sample(signature, session.samples)
     except InputError as error:
-        return refused(state, session, Reason.from_code(error.code), now_mono)
+        return refuse_sample(state, session, Reason.from_code(error.code), now_mono)
     samples = (*session.samples, signature)
     if len(samples) < session.wanted:
-        return _ask(state, replace(session, samples=samples), taken, now_mono)
+        return _await_signature(state, replace(session, samples=samples), taken, now_mono)
 
     if (outlier := rules.find_outlier(samples)) is not None:
         others = samples[:outlier] + samples[outlier + 1 :]
-        return refused(state, replace(session, samples=others), Reason.OUTLIER, now_mono)
+        return refuse_sample(state, replace(session, samples=others), Reason.OUTLIER, now_mono)
     session = replace(session, samples=samples, phase=Phase.TRAINING)
-    return replace(state, session=session), [StopListening(), taken, Train(session.call, samples)]
+    return replace(state, session=session), [StopCapture(), taken, Train(session.call, samples)]
 
 
-def refused(state: State, session: Session, reason: Reason, now_mono: float) -> Transition:
+def refuse_sample(state: State, session: Session, reason: Reason, now_mono: float) -> Transition:
     """A verification has one try. An enrolment asks again for the sample that it still lacks."""
     if not session.enrolling or reason is Reason.PAD_FLOODING:
         return abort(state, session.call, reason)
     refusal = _report(session, Step.SAMPLE_REFUSED, reason)
     session = replace(session, refusals=session.refusals + 1)
     if session.refusals < MAX_REFUSALS:
-        return _ask(state, session, refusal, now_mono)
+        return _await_signature(state, session, refusal, now_mono)
     state, actions = abort(state, session.call, reason)
     return state, [refusal, *actions]
+
+
+def complete(state: State, work: Work) -> Transition:
+    """Carry out the work. An erasure first ends the customer's request, to blank its event too."""
+    actions: list[Action] = []
+    if work.call.op is Op.ERASE:
+        for call in state.calls:
+            if call.op.spec.needs_pad and call.customer == work.call.customer:
+                reason = Reason.CANCELLED if call.op is Op.ENROL else Reason.NOT_ENROLLED
+                state, aborted = abort(state, call, reason)
+                actions += aborted
+    return state, [*actions, work]
 
 
 def abort(state: State, call: Call, reason: Reason) -> Transition:
@@ -87,27 +99,29 @@ def abort(state: State, call: Call, reason: Reason) -> Transition:
 
 def release(state: State, call: Call) -> Transition:
     """Forget a running request, its samples included, and free what it held."""
-    if state.holding(call.key):
-        return consulting.without(state, call), []
+    if state.held_for(call.key):
+        return state.without_held(call), []
     session = state.session
     if not session or session.call.key != call.key:
         return replace(state, confirming=None), [StopTrainer()]
-    actions: list[Action] = [StopListening()] if session.listening else []
+    actions: list[Action] = [StopCapture()] if session.capturing else []
     return replace(state, session=None), [*actions, StopTrainer()] if session.enrolling else actions
 
 
-def report_phase(session: Session) -> Report:
+def report_phase(session: Session) -> SendProgress:
     return _report(session, STEPS[session.phase])
 
 
-def _ask(state: State, session: Session, first: Action, now_mono: float) -> Transition:
-    """`waiting` follows `Listen`, so whoever signs upon seeing it loses no ink."""
+def _await_signature(state: State, session: Session, first: Action, now_mono: float) -> Transition:
+    """The capture starts before `waiting` is sent, so a customer who signs at once loses no ink."""
     timeout_s = session.call.request.timeout_s or DEFAULT_TIMEOUT_S
     session = replace(session, phase=Phase.WAITING, deadline_mono=now_mono + timeout_s)
-    return replace(state, session=session), [first, Listen(), report_phase(session)]
+    return replace(state, session=session), [first, StartCapture(), report_phase(session)]
 
 
-def _report(session: Session, step: Step, reason: Reason | None = None) -> Report:
+def _report(session: Session, step: Step, reason: Reason | None = None) -> SendProgress:
     sample = min(len(session.samples) + 1, session.wanted)
     request_id, message = session.call.request.request_id, reason.message if reason else None
-    return Report(session.call, Progress(request_id, step, sample, session.wanted, reason, message))
+    return SendProgress(
+        session.call, Progress(request_id, step, sample, session.wanted, reason, message)
+    )

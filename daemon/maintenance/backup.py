@@ -1,6 +1,8 @@
-"""The backup file: a line with its version, then frames that each start with their length.
+"""Makes a backup, also while the daemon runs, and reads the backup's file.
 
-The first frame is the `Header`, sealed to the recovery key. The rest is the SQLite file in pieces,
+The file is a line with its version, and then frames that each start with their length.
+
+The first frame is the header, sealed to the recovery key. The rest is the SQLite file in pieces,
 under the header's `file_key`. Each piece is bound to its place and an empty one ends them, so a
 file that was cut short or rearranged does not open. Memory does not grow with the store.
 """
@@ -34,16 +36,18 @@ PIECE_BYTES = 1 << 20
 _PURPOSE = f"backup {VERSION}"
 
 
-class Header(Struct, frozen=True):
+class BackupHeader(Struct, frozen=True):
     site: str
     device: str
     time: str
     device_pem: bytes
-    secret: bytes  # the store's own, so that a restore works under any store key
+    secret: bytes  # With the store's own secret, a restore works under any store key.
     file_key: bytes = field(default_factory=lambda: os.urandom(KEY_BYTES))
 
 
-def write_archive(out: IO[bytes], header: Header, store: IO[bytes], recovery: PublicKey) -> None:
+def write_archive(
+    out: IO[bytes], header: BackupHeader, store: IO[bytes], recovery: PublicKey
+) -> None:
     cipher = Cipher(header.file_key)
     pieces = chain(iter(lambda: store.read(PIECE_BYTES), b""), [b""])
     sealed = (cipher.encrypt(f"piece {number}", piece) for number, piece in enumerate(pieces))
@@ -52,17 +56,17 @@ def write_archive(out: IO[bytes], header: Header, store: IO[bytes], recovery: Pu
         out.write(len(frame).to_bytes(4) + frame)
 
 
-def read_header(file: IO[bytes], recovery: PrivateKey) -> Header:
+def read_header(file: IO[bytes], recovery: PrivateKey) -> BackupHeader:
     line = file.readline(40)
     version = line.removeprefix(MAGIC).strip()
     if not (line.startswith(MAGIC) and version.isdigit()):
         raise InputError("bad_backup", "this is not a file from `paraph backup`")
     if int(version) > VERSION:
         raise InputError("bad_backup", f"it has format {int(version)}; install a newer paraph")
-    return msgspec.msgpack.decode(recovery.unseal(_PURPOSE, _frame(file)), type=Header)
+    return msgspec.msgpack.decode(recovery.unseal(_PURPOSE, _frame(file)), type=BackupHeader)
 
 
-def read_pieces(file: IO[bytes], header: Header) -> Iterator[bytes]:
+def read_pieces(file: IO[bytes], header: BackupHeader) -> Iterator[bytes]:
     cipher = Cipher(header.file_key)
     for number in count():
         piece = cipher.decrypt(f"piece {number}", _frame(file))
@@ -81,7 +85,7 @@ EVENTS_AT_A_TIME = 1000
 
 
 @dataclass(frozen=True)
-class Contents:
+class BackupSummary:
     """What a backup holds, and the last event that it knows of."""
 
     box: str
@@ -92,10 +96,10 @@ class Contents:
     seq: int
 
 
-def contents_of(store: Store, header: Header, key: PublicKey) -> Contents:
+def contents_of(store: Store, header: BackupHeader, key: PublicKey) -> BackupSummary:
     [(customers,)] = store.query("SELECT count(*) FROM customers")
     box, epoch = f"{header.site}/{header.device}", str(store.epoch)
-    return Contents(box, header.time, key.key_id, customers, epoch, store.events.last_seq)
+    return BackupSummary(box, header.time, key.key_id, customers, epoch, store.events.last_seq)
 
 
 def each_event(store: Store) -> Iterator[SignedEvent]:
@@ -105,7 +109,7 @@ def each_event(store: Store) -> Iterator[SignedEvent]:
         seq = batch[-1].link.seq + 1
 
 
-def back_up(config: Config, out: Path, recovery: PublicKey, clock: Clock) -> Contents:
+def back_up(config: Config, out: Path, recovery: PublicKey, clock: Clock) -> BackupSummary:
     """`out` appears whole or not at all. A damaged store gives an error and no backup."""
     if out.exists():
         raise InputError("file_exists", f"{out} exists: name a new file for the backup")
@@ -122,7 +126,7 @@ def back_up(config: Config, out: Path, recovery: PublicKey, clock: Clock) -> Con
                 store.open_to_read()
                 store.copy_to(snapshot)
                 pem = keys.device.to_pem()
-                header = Header(config.site, config.device, now, pem, store.raw_secret)
+                header = BackupHeader(config.site, config.device, now, pem, store.raw_secret)
                 contents = contents_of(store, header, keys.device.public)
             with snapshot.open("rb") as source, durable_write(out) as file:
                 write_archive(file, header, source, recovery)

@@ -1,4 +1,7 @@
-"""The result of one point of `paraph check`."""
+"""`paraph check` finds out whether a box is fit for service.
+
+It changes nothing, and sends no request that would be admitted, so the daemon may be running.
+"""
 
 import os
 import queue
@@ -14,7 +17,6 @@ from enum import StrEnum
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
 from paraph.daemon.clock import Clock
 from paraph.daemon.config import Config
@@ -32,8 +34,8 @@ from paraph.daemon.wire.client import (
     Message,
     MqttSettings,
 )
-from paraph.daemon.wire.health import DeviceState, Status
-from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.health import DeviceState, Echo, Status
+from paraph.daemon.wire.operations import Op, Role
 from paraph.daemon.wire.reasons import Reason
 from paraph.drivers.formats.model_files import read_calibration, read_cohort
 from paraph.drivers.reader import probe
@@ -49,42 +51,42 @@ class Grade(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
     result: Grade
-    message: str  # unless all is well, the cause and then the remedy
+    message: str  # Unless all is well, it gives the cause and then the remedy.
 
 
 LOW_SPACE_BYTES = 100 << 20
-NO_SPACE_BYTES = 10 << 20  # about what the write-ahead log alone may take
+NO_SPACE_BYTES = 10 << 20  # The write-ahead log alone may take about this much.
 CLOCK_SLACK_S = 60
-EARLIEST_UNIX = datetime(2025, 1, 1, tzinfo=UTC).timestamp()  # older than any paraph
+EARLIEST_UNIX = datetime(2025, 1, 1, tzinfo=UTC).timestamp()  # This is older than any paraph.
 FIRST_START = "nothing yet, as the daemon has never started here"
 
-Result = tuple[Grade, str]
+Graded = tuple[Grade, str]
 
 
-def check_box(config: Config, clock: Clock) -> Iterator[Finding]:
+def check_box(config: Config, clock: Clock) -> Iterator[CheckResult]:
     box = _Box(config, clock)
-    yield _finding("permissions", box.permissions)
-    yield _finding("keys", box.keys)
-    yield _finding("store", box.store)
-    yield _finding("clock", box.clock)
-    yield _finding("verifier", box.verifier)
-    findings, box.status = check_broker(config)
-    yield from findings
-    yield _finding("daemon", box.daemon)
-    yield _finding("pad", box.pad)
+    yield _run_check("permissions", box.permissions)
+    yield _run_check("keys", box.keys)
+    yield _run_check("store", box.store)
+    yield _run_check("clock", box.clock)
+    yield _run_check("verifier", box.verifier)
+    results, box.status = check_broker(config)
+    yield from results
+    yield _run_check("daemon", box.daemon)
+    yield _run_check("pad", box.pad)
 
 
-def _finding(name: str, check: Callable[[], Result]) -> Finding:
+def _run_check(name: str, check: Callable[[], Graded]) -> CheckResult:
     try:
-        return Finding(name, *check())
+        return CheckResult(name, *check())
     except ParaphError as error:
-        return Finding(name, Grade.FAILED, error.message)
+        return CheckResult(name, Grade.FAILED, error.message)
     except OSError as error:
         remedy = "run this as the daemon's user or as root, and check the disk"
-        return Finding(name, Grade.FAILED, f"{error}; {remedy}")
+        return CheckResult(name, Grade.FAILED, f"{error}; {remedy}")
 
 
 class _Box:
@@ -93,7 +95,7 @@ class _Box:
         self._config, self._clock, self._folder = config, clock, config.state_dir
         self._latest_event_unix = 0.0
 
-    def permissions(self) -> Result:
+    def permissions(self) -> Graded:
         folder = self._folder
         nearest = next(each for each in (folder, *folder.parents) if each.exists())
         try:
@@ -118,7 +120,7 @@ class _Box:
             return grade, f"only {free_bytes >> 20} MiB are free for {folder}; make room"
         return Grade.OK, f"{folder} is private and writable, with {free_bytes >> 20} MiB free"
 
-    def keys(self) -> Result:
+    def keys(self) -> Graded:
         names = (DEVICE_KEY, STORE_KEY)
         paths = [key_path(self._folder, name) for name in names]
         if not has_store(self._folder) and not all(map(Path.exists, paths)):
@@ -129,14 +131,14 @@ class _Box:
                 return Grade.FAILED, f"others can open {path}; run `chmod o= {path}`"
         if (self._folder / OFFER).exists():
             return Grade.WARNING, "a new store key has not taken over; install it and restart"
-        return Grade.OK, f"the device key's fingerprint is {key_id}"
+        return Grade.OK, f"the device key's id is {key_id}"
 
-    def store(self) -> Result:
+    def store(self) -> Graded:
         if not has_store(self._folder):
             return Grade.OK, FIRST_START
         with closing(Store(self._config, read_keys(self._folder), self._clock)) as store:
             store.open_to_read()
-            templates, events = _read_templates(store), self._read_events(store)
+            templates, events = store.customers.check_templates(), self._read_events(store)
             unsent = store.events.last_seq - store.events.sent_seq
             if store.restored:
                 return Grade.FAILED, Reason.RESTORED.message
@@ -144,7 +146,7 @@ class _Box:
             return Grade.WARNING, f"`erase` does not reach the former store in {left}; delete it"
         return Grade.OK, f"intact: {templates} templates, {events} events, {unsent} of them unsent"
 
-    def clock(self) -> Result:
+    def clock(self) -> Graded:
         now_unix = self._clock.unix()
         shown = f"{datetime.fromtimestamp(now_unix, UTC):%Y-%m-%d %H:%M:%S} UTC"
         remedy = "run `timedatectl set-ntp true`, and let the box reach a time server"
@@ -154,7 +156,7 @@ class _Box:
             return Grade.FAILED, f"{shown} is in the past; {remedy}"
         return Grade.WARNING, f"{shown} is not synchronised by systemd-timesyncd; {remedy}"
 
-    def verifier(self) -> Result:
+    def verifier(self) -> Graded:
         chosen = self._config.verifier
         cohort, calibration = read_cohort(chosen.cohort), read_calibration(chosen.calibration)
         calibration.fit_for(chosen.engine, cohort.version, frozenset())
@@ -162,7 +164,7 @@ class _Box:
             return Grade.WARNING, "tills get no verdicts; set `shadow = false` when the trial ends"
         return Grade.OK, f"engine {chosen.engine}, policy {chosen.policy}"
 
-    def daemon(self) -> Result:
+    def daemon(self) -> Graded:
         status = self.status
         if not self._running():
             return Grade.OK, "not running, so this check opens the pad itself"
@@ -174,7 +176,7 @@ class _Box:
             return Grade.FAILED, f"unavailable ({status.reason}): {status.message}"
         return Grade.OK, f"running, and {status.state}"
 
-    def pad(self) -> Result:
+    def pad(self) -> Graded:
         """Opening a pad that the daemon holds would restart it under a customer's pen."""
         if not self._running():
             with as_owner(self._folder) if self._folder.exists() else nullcontext():
@@ -202,22 +204,7 @@ class _Box:
         return count
 
 
-def _read_templates(store: Store) -> int:
-    """SQLite's check does not look inside a value. Decrypting one proves it whole."""
-    rows = store.query("SELECT customer FROM templates")
-    for (row,) in rows:
-        store.customers.template(store.customers.at(row))
-    return len(rows)
-
-
-PATIENCE_S = 5
-TILL_OPS = (Op.VERIFY, Op.FINISH, Op.CANCEL, Op.RESULT)
-
-
-class Echo(Struct, frozen=True):
-    """The payload of `check`."""
-
-    nonce: str
+BROKER_TIMEOUT_S = 5
 
 
 @dataclass
@@ -227,7 +214,7 @@ class _Connection:
     heard: list[ClientEvent] = field(default_factory=list)
 
     def wait(self, wanted: Callable[[ClientEvent], object]) -> ClientEvent | None:
-        deadline_mono = time.monotonic() + PATIENCE_S
+        deadline_mono = time.monotonic() + BROKER_TIMEOUT_S
         with suppress(queue.Empty):
             while (left_s := deadline_mono - time.monotonic()) > 0:
                 self.heard.append(event := self.arriving.get(timeout=left_s))
@@ -240,27 +227,30 @@ class _Connection:
         return [event for event in self.heard if isinstance(event, Message)]
 
 
-def check_broker(config: Config) -> tuple[list[Finding], Status | None]:
-    """Also gives the daemon's retained status, if there is one."""
+def check_broker(config: Config) -> tuple[list[CheckResult], Status | None]:
+    """Check the broker. Also return the daemon's retained status, if there is one."""
     topics, where = config.topics, "{}:{}".format(*config.mqtt.address)
     try:
         with _connected(config.mqtt, [topics.check, topics.status, topics.request("+")]) as own:
-            findings = [_round_trip(config, own, where), _anonymous(config, own)]
+            results = [_round_trip(config, own, where), _anonymous(config, own)]
     except ParaphError as error:
-        failure = Finding("broker", Grade.FAILED, f"{where}: {error}")
-        return [failure, Finding("anonymous", Grade.WARNING, "not tried: mend the broker")], None
+        failure = CheckResult("broker", Grade.FAILED, f"{where}: {error}")
+        return [
+            failure,
+            CheckResult("anonymous", Grade.WARNING, "not tried: mend the broker"),
+        ], None
     status = None
     for message in own.messages:
         if message.topic == topics.status:
             with suppress(ValueError):
                 status = msgspec.json.decode(message.payload, type=Status)
-    return findings, status
+    return results, status
 
 
 @contextmanager
 def _connected(settings: MqttSettings, subscriptions: list[str]) -> Iterator[_Connection]:
     arriving: queue.SimpleQueue[ClientEvent] = queue.SimpleQueue()
-    client_id = f"paraph-check-{secrets.token_hex(5)}"  # the daemon's own would evict it
+    client_id = f"paraph-check-{secrets.token_hex(5)}"  # The daemon's own id would evict it.
     client = Client(settings, client_id, subscriptions, arriving.put, send_retained=True)
     connection = _Connection(client, arriving)
     client.start()
@@ -299,38 +289,40 @@ def _echoed(config: Config, own: _Connection) -> bool:
     return isinstance(end, Message)
 
 
-def _round_trip(config: Config, own: _Connection, where: str) -> Finding:
+def _round_trip(config: Config, own: _Connection, where: str) -> CheckResult:
     began_mono = time.monotonic()
     if not _echoed(config, own):
         remedy = "give this login the lines of the role `device` in roles.acl"
-        return Finding(
+        return CheckResult(
             "broker", Grade.FAILED, f"nothing came back on {config.topics.check}; {remedy}"
         )
     taken_ms = (time.monotonic() - began_mono) * 1000
     security = "with TLS" if config.mqtt.uses_tls else "without TLS"
-    return Finding("broker", Grade.OK, f"{where}, {security}: a round trip took {taken_ms:.0f} ms")
+    return CheckResult(
+        "broker", Grade.OK, f"{where}, {security}: a round trip took {taken_ms:.0f} ms"
+    )
 
 
-def _anonymous(config: Config, own: _Connection) -> Finding:
+def _anonymous(config: Config, own: _Connection) -> CheckResult:
     """The probes are malformed, and count only if they reach the daemon's own login."""
     login = dict.fromkeys(("username", "password", "password_file", "cert_file", "key_file"))
     settings = msgspec.structs.replace(config.mqtt, tls=config.mqtt.uses_tls or None, **login)
     probe = msgspec.json.encode({"request_id": f"paraph-check-{secrets.token_hex(8)}"})
     try:
-        with _connected(settings, []) as stranger:
+        with _connected(settings, []) as anonymous:
             for op in Op:
-                stranger.client.publish(Message(config.topics.request(op), probe))
-                reply = stranger.wait(lambda event: isinstance(event, Delivered))
+                anonymous.client.publish(Message(config.topics.request(op), probe))
+                reply = anonymous.wait(lambda event: isinstance(event, Delivered))
                 if not isinstance(reply, Delivered):
-                    stranger.wait(lambda event: isinstance(event, Connected))  # it may hang up
+                    anonymous.wait(lambda event: isinstance(event, Connected))  # It may hang up.
     except ParaphError as error:
         if error.code == "refused":
-            return Finding("anonymous", Grade.OK, "the broker admits no client without a login")
-        return Finding("anonymous", Grade.WARNING, "the broker did not answer; run this again")
-    _echoed(config, own)  # whatever got through has arrived before this
+            return CheckResult("anonymous", Grade.OK, "the broker admits no client without a login")
+        return CheckResult("anonymous", Grade.WARNING, "the broker did not answer; run this again")
+    _echoed(config, own)  # Any probe that got through arrives before this echo.
     passed = [each.topic.rpartition("/")[2] for each in own.messages if each.payload == probe]
     if not passed:
-        return Finding("anonymous", Grade.OK, "a client without a login can make no request")
-    grade = Grade.WARNING if set(passed) <= set(TILL_OPS) else Grade.FAILED
+        return CheckResult("anonymous", Grade.OK, "a client without a login can make no request")
+    grade = Grade.WARNING if set(passed) <= set(Op.allowed_for(Role.TILL)) else Grade.FAILED
     remedy = "set `allow_anonymous false` on the broker, and give it paraph's roles.acl"
-    return Finding("anonymous", grade, f"anyone can ask for {', '.join(passed)}; {remedy}")
+    return CheckResult("anonymous", grade, f"anyone can ask for {', '.join(passed)}; {remedy}")

@@ -1,4 +1,4 @@
-"""Public keys as operators hand them to a command."""
+"""Reads public keys as operators give them to a command."""
 
 import os
 import re
@@ -19,13 +19,13 @@ _EXPECTED = "a line as `paraph keys show` prints it: SITE/DEVICE KEY, or the key
 
 
 @dataclass(frozen=True)
-class Pin:
+class PinnedKey:
     key: PublicKey
-    box: str | None = None  # "site/device", if the key is trusted for that one alone
+    box: str | None = None  # With "site/device", the key is trusted for that box alone.
 
 
-def read_pins(given: str) -> list[Pin]:
-    """From the text itself, or from the file that it names: one a line, or one in PEM."""
+def read_pins(given: str) -> list[PinnedKey]:
+    """Read a key from the text, or keys from the file that it names: one a line, or one in PEM."""
     if not os.path.lexists(given):
         return [_parse(given.partition("#")[0], f"{given[:80]!r} is neither a file nor")]
     with naming(given):
@@ -33,7 +33,7 @@ def read_pins(given: str) -> list[Pin]:
         if "PRIVATE KEY-----" in text:
             raise InputError("bad_key", "this is a private key; give its public key instead")
         if "-----BEGIN" in text:
-            return [Pin(_from_pem(text))]
+            return [PinnedKey(_from_pem(text))]
         lines = enumerate((line.partition("#")[0].strip() for line in text.splitlines()), 1)
         pins = [_parse(line, f"line {number} is not") for number, line in lines if line]
         if not pins:
@@ -48,9 +48,9 @@ def read_public_key(given: str) -> PublicKey:
     return pins[0].key
 
 
-def _parse(text: str, complaint: str) -> Pin:
+def _parse(text: str, complaint: str) -> PinnedKey:
     if found := _PIN.fullmatch(text.strip()):
-        return Pin(PublicKey.parse(found["key"]), found["box"])
+        return PinnedKey(PublicKey.parse(found["key"]), found["box"])
     raise InputError("bad_key", f"{complaint} {_EXPECTED}")
 
 

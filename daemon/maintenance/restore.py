@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from paraph.daemon.clock import Clock
 from paraph.daemon.config import Config
 from paraph.daemon.maintenance.backup import (
-    Contents,
-    Header,
+    BackupHeader,
+    BackupSummary,
     contents_of,
     each_event,
     read_header,
@@ -26,13 +26,13 @@ from paraph.daemon.store.keys import (
     KEY_BYTES,
     OFFER,
     STORE_KEY,
+    BoxKeys,
     Cipher,
-    Keyring,
     key_path,
     new_key,
     offer_secret,
 )
-from paraph.daemon.store.state_dir import DATABASE, MARKER, as_owner, claimed, write_as_owner
+from paraph.daemon.store.state_dir import DATABASE, MARKER, as_owner, lock_state_dir, write_as_owner
 from paraph.daemon.wire.events import AdminAction, AdminEvent
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.errors import InputError, ParaphError
@@ -45,8 +45,8 @@ REPLACED = "replaced-"
 
 def inspect(
     config: Config, file: IO[bytes], recovery: PrivateKey, export: IO[bytes] | None
-) -> Contents:
-    """Proves that the backup would restore, on any machine. The state directory is left alone."""
+) -> BackupSummary:
+    """Prove that the backup would restore, on any machine. The state directory is left alone."""
     header = read_header(file, recovery)
     with (
         tempfile.TemporaryDirectory() as stage,
@@ -54,13 +54,13 @@ def inspect(
             replace(config, state_dir=Path(stage)), file, header, new_key(STORE_KEY)
         ) as store,
     ):
-        return _survey(store, header, export)
+        return _summarise(store, header, export)
 
 
 def restore(
     config: Config, file: IO[bytes], recovery: PrivateKey, export: IO[bytes] | None, *, over: bool
-) -> tuple[Contents, Path | None]:
-    """Also gives the folder that holds whatever was there before.
+) -> tuple[BackupSummary, Path | None]:
+    """Restore the backup. Also return the folder to which any former store was moved.
 
     Nothing is touched until the whole backup has opened. After a crash the daemon finds the old
     store, the restored one or none, and never makes an empty one.
@@ -69,7 +69,7 @@ def restore(
     if (header.site, header.device) != (config.site, config.device):
         names = f'site = "{header.site}" and device = "{header.device}"'
         raise InputError("other_box", f"it is another box's backup; to be that box, set {names}")
-    with claimed(folder):
+    with lock_state_dir(folder):
         if (folder / DATABASE).exists() and not over:
             raise InputError("store_exists", f"{folder} has a store; --replace sets it aside")
         keys = {DEVICE_KEY: header.device_pem, STORE_KEY: _store_key()}
@@ -80,9 +80,9 @@ def restore(
         try:
             staged = replace(config, state_dir=stage)
             with as_owner(folder), _unpacked(staged, file, header, keys[STORE_KEY]) as store:
-                contents = _survey(store, header, export)
-                _start_afresh(store, contents)
-            if (stage / f"{DATABASE}-wal").exists():  # only the file itself will be moved
+                contents = _summarise(store, header, export)
+                _mark_restored(store, contents)
+            if (stage / f"{DATABASE}-wal").exists():  # Only the main file will be moved.
                 raise ParaphError(
                     "file_error", f"cannot finish writing in {folder}; check the disk"
                 )
@@ -92,7 +92,7 @@ def restore(
 
 
 def _store_key() -> bytes:
-    """A credential stays as it is: the store is wrapped to suit it."""
+    """Use the systemd credential if there is one, and otherwise a new key."""
     given = credential(STORE_KEY)
     if given and given.stat().st_size < KEY_BYTES:
         raise InputError("bad_key", f"{given} must hold at least {KEY_BYTES} random bytes")
@@ -100,26 +100,28 @@ def _store_key() -> bytes:
 
 
 @contextmanager
-def _unpacked(config: Config, file: IO[bytes], header: Header, store_key: bytes) -> Iterator[Store]:
+def _unpacked(
+    config: Config, file: IO[bytes], header: BackupHeader, store_key: bytes
+) -> Iterator[Store]:
     path = config.state_dir / DATABASE
     path.touch(mode=0o600)
     with path.open("wb") as database:
         database.writelines(read_pieces(file, header))
     sync(path)
-    keys = Keyring(PrivateKey.from_pem(header.device_pem), Cipher(store_key))
+    keys = BoxKeys(PrivateKey.from_pem(header.device_pem), Cipher(store_key))
     offer_secret(config.state_dir, header.secret, keys.store)
     with closing(Store(config, keys, Clock())) as store:
         store.open()
         yield store
 
 
-def _survey(store: Store, header: Header, export: IO[bytes] | None) -> Contents:
+def _summarise(store: Store, header: BackupHeader, export: IO[bytes] | None) -> BackupSummary:
     if export:
         export.writelines(event.encode() + b"\n" for event in each_event(store))
     return contents_of(store, header, PrivateKey.from_pem(header.device_pem).public)
 
 
-def _start_afresh(store: Store, backup: Contents) -> None:
+def _mark_restored(store: Store, backup: BackupSummary) -> None:
     with store.transaction():
         store.answers.forget_unanswered()
         store.signatures.close_all()

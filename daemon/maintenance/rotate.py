@@ -11,7 +11,7 @@ from paraph.daemon.clock import Clock
 from paraph.daemon.config import Config
 from paraph.daemon.store import Store
 from paraph.daemon.store.keys import DEVICE_KEY, Cipher, key_path, new_key, offer_secret, read_keys
-from paraph.daemon.store.state_dir import as_owner, claimed, require_store, write_as_owner
+from paraph.daemon.store.state_dir import as_owner, lock_state_dir, require_store, write_as_owner
 from paraph.daemon.wire.events import AdminAction, AdminEvent
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.errors import ParaphError
@@ -19,10 +19,10 @@ from paraph.files import naming, new_private_file
 
 
 def rotate(config: Config, name: str, out: Path | None = None) -> bytes:
-    """Gives the new key. With `out` it goes there, and takes over once someone has installed it."""
+    """Return the new key. With `out`, it is written there and takes over once it is installed."""
     folder, key = config.state_dir, new_key(name)
     require_store(folder)
-    with claimed(folder), new_private_file(out) if out else nullcontext() as file:
+    with lock_state_dir(folder), new_private_file(out) if out else nullcontext() as file:
         keys = read_keys(folder)
         with as_owner(folder), closing(Store(config, keys, Clock())) as store:
             store.open()
@@ -48,4 +48,4 @@ def _install(config: Config, path: Path, key: bytes) -> None:
         raise ParaphError("bad_key", f"cannot replace {path}: {error.strerror}; {remedy}") from None
     keys = read_keys(config.state_dir)
     with as_owner(config.state_dir), closing(Store(config, keys, Clock())) as store:
-        store.open()  # which shuts out a former store key
+        store.open()  # Opening completes the rotation of a store key.

@@ -1,11 +1,11 @@
-"""Questions to the office: each is repeated until it has its reply, or is withdrawn."""
+"""Sends questions to the office, and repeats each until it is answered or withdrawn."""
 
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 from paraph.daemon.clock import Clock
+from paraph.daemon.publisher import Publisher
 from paraph.daemon.wire.client import Message
 from paraph.daemon.wire.envelope import OpenedEnvelope, open_envelope, seal_envelope
 from paraph.daemon.wire.fleet import Question, Reply
@@ -17,32 +17,28 @@ FIRST_REPEAT_S = 1.0
 SLOWEST_REPEAT_S = 8.0
 
 
-class Wire(Protocol):
-    def ask_office(self, message: Message) -> None: ...
-
-
 @dataclass
-class _Open:
+class _OpenQuestion:
     message: Message
     on_reply: Callable[[Reply], None]
     due_mono: float
     pause_s: float = FIRST_REPEAT_S
 
 
-class Line:
+class RpcClient:
     def __init__(
-        self, topics: Topics, key: PrivateKey, office: PublicKey, clock: Clock, wire: Wire
+        self, topics: Topics, key: PrivateKey, office: PublicKey, clock: Clock, publisher: Publisher
     ) -> None:
         self._topics, self._key, self._office = topics, key, office
-        self._clock, self._wire = clock, wire
-        self._open: dict[str, _Open] = {}
+        self._clock, self._publisher = clock, publisher
+        self._open: dict[str, _OpenQuestion] = {}
 
     def ask(self, question: Question, on_reply: Callable[[Reply], None]) -> str:
-        """Gives the nonce, by which to withdraw it."""
+        """Send a question, and return the nonce by which it can be withdrawn."""
         nonce, topic = secrets.token_urlsafe(16), self._topics.office_ask
         message = Message(topic, seal_envelope(topic, nonce, question, self._key, self._office))
-        self._open[nonce] = _Open(message, on_reply, self._clock.mono() + FIRST_REPEAT_S)
-        self._wire.ask_office(message)
+        self._open[nonce] = _OpenQuestion(message, on_reply, self._clock.mono() + FIRST_REPEAT_S)
+        self._publisher.ask_office(message)
         return nonce
 
     def withdraw(self, nonce: str | None) -> None:
@@ -57,15 +53,15 @@ class Line:
             if now_mono >= question.due_mono:
                 question.pause_s = min(2 * question.pause_s, SLOWEST_REPEAT_S)
                 question.due_mono = now_mono + question.pause_s
-                self._wire.ask_office(question.message)
+                self._publisher.ask_office(question.message)
 
     def hurry(self) -> None:
-        """The way to the office has just opened."""
+        """Repeat the open questions soon, because the office has just come back."""
         for question in self._open.values():
             question.due_mono = min(question.due_mono, self._clock.mono() + FIRST_REPEAT_S)
 
-    def read(self, payload: bytes) -> OpenedEnvelope | None:
-        """None unless the pinned key signed it for an open question. Safe on any thread."""
+    def open_reply(self, payload: bytes) -> OpenedEnvelope | None:
+        """Open a reply that the office signed for an open question. This is safe on any thread."""
         try:
             reply = open_envelope(self._topics.office_reply, payload, Reply, self._key)
         except InputError:

@@ -1,25 +1,48 @@
-"""What each operation does to the store. Each runs in the transaction that commits its answer."""
+"""The handlers that the table in `wire/operations.py` names.
 
-from paraph.daemon.store import Store
-from paraph.daemon.store.customers import Customer
-from paraph.daemon.wire.reasons import Reason
-from paraph.errors import ParaphError
+A handler takes the `Call`, and the signature or trained template if its operation has one. It runs
+inside the transaction that commits the answer, so raising RequestError undoes all that it did.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import attrgetter
+
+from msgspec.structs import replace
+
+from paraph.daemon.operations.admin import AdminHandler
+from paraph.daemon.operations.enrolment import EnrolmentHandler
+from paraph.daemon.operations.verify import VerifyHandler
+from paraph.daemon.responses import ResponseLog
+from paraph.daemon.wire.answers import Response
+from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.requests import Call
 
 
-class Denied(ParaphError):  # noqa: N818
-    """Undoes the operation, which ends with this reason."""
+class TargetHandler:
+    """Answers the requests about another request. The state machine has already acted on them."""
 
-    def __init__(self, reason: Reason) -> None:
-        super().__init__(reason, reason.message)
+    def __init__(self, responses: ResponseLog) -> None:
+        self._responses = responses
+
+    def finish(self, call: Call) -> Response:
+        return Response.done(call, "Signing is finished.")
+
+    def cancel(self, call: Call) -> Response:
+        return Response.done(call, "It is cancelled.")
+
+    def result(self, call: Call) -> Response:
+        response = Response.done(call, "The target's answer is in `result`.")
+        return replace(response, result=self._responses.result_for(call))
 
 
-def enrolled(store: Store, name: str) -> Customer:
-    if customer := store.customers.find(name):
-        return customer
-    raise Denied(Reason.NOT_ENROLLED)
+@dataclass(frozen=True)
+class Handlers:
+    verify: VerifyHandler
+    target: TargetHandler
+    enrolment: EnrolmentHandler
+    admin: AdminHandler
 
-
-def new_customer(store: Store, name: str) -> Customer:
-    if store.customers.find(name):
-        raise Denied(Reason.ALREADY_ENROLLED)
-    return store.customers.add(name)
+    def of(self, op: Op) -> Callable[..., Response]:
+        handler: Callable[..., Response] = attrgetter(op.spec.handler)(self)
+        return handler

@@ -1,59 +1,48 @@
-"""`enrol`, `replace` and `confirm`: the operations that train."""
+"""Handles `enrol`, `replace` and `confirm`, once their template has been trained.
 
-from msgspec.structs import replace
+Training takes a while, so each checks again whatever allowed the request. With an office, the
+office assigns the template's `version`.
+"""
 
-from paraph.daemon.operations import Denied, enrolled, new_customer
+from msgspec import structs
+
 from paraph.daemon.store import Store
 from paraph.daemon.store.customers import Customer
-from paraph.daemon.store.signatures import Kept
 from paraph.daemon.wire.answers import Response
-from paraph.daemon.wire.events import AdminAction, AdminEvent
-from paraph.daemon.wire.operations import Op
-from paraph.daemon.wire.reasons import Reason
+from paraph.daemon.wire.events import AdminEvent
+from paraph.daemon.wire.reasons import Reason, RequestError
 from paraph.daemon.wire.requests import Call
-from paraph.daemon.workers.jobs import Training, TrainingResult
+from paraph.daemon.workers.jobs import TrainingResult
 
 
-def confirmation_job(store: Store, call: Call) -> Training:
-    kept = confirmable(store, call)
-    if not (kept.fresh and kept.signature):
-        raise Denied(Reason.NOT_CONFIRMABLE)
-    customer = kept.customer
-    return Training([kept.signature], store.customers.template(customer), customer.version)
+class EnrolmentHandler:
+    def __init__(self, store: Store) -> None:
+        self._store = store
 
+    def enrol(self, call: Call, result: TrainingResult, version: int = 0) -> Response:
+        self._store.customers.add(call.customer)
+        return self.replace(call, result, version)
 
-def keep(store: Store, call: Call, learnt: TrainingResult, version: int = 0) -> Response:
-    """Training took a while, so what allowed the request is checked again."""
-    customer = _confirmed(store, call, learnt) if call.op is Op.CONFIRM else _signer(store, call)
-    version = version or customer.version + 1  # where there is an office, it assigns them
-    store.customers.set_template(customer, learnt.template, version)
-    quality = {name: getattr(learnt, name) for name in ("references", "complexity", "consistency")}
-    request = call.request
-    event = AdminEvent(AdminAction(call.op), request.request_id, customer.name, request.target)
-    store.events.append(replace(event, template_version=version, **quality))
-    message = f"The customer now has {learnt.references} reference signatures."
-    return replace(Response.done(request.request_id, message), **quality)
+    def replace(self, call: Call, result: TrainingResult, version: int = 0) -> Response:
+        customer = self._store.customers.require(call.customer)
+        self._store.signatures.forbid_confirming(customer)
+        self._store.signatures.add(call, customer, None, confirmable=False)
+        return self._save(call, customer, result, version)
 
+    def confirm(self, call: Call, result: TrainingResult, version: int = 0) -> Response:
+        target = self._store.signatures.require_confirmable(call)
+        if target.customer.version != result.based_on:
+            raise RequestError(Reason.NOT_CONFIRMABLE)
+        self._store.signatures.mark_confirmed(target)
+        return self._save(call, target.customer, result, version)
 
-def _signer(store: Store, call: Call) -> Customer:
-    customer = (new_customer if call.op is Op.ENROL else enrolled)(store, call.customer)
-    store.signatures.forbid_confirming(customer)
-    store.signatures.add(call, customer, None, confirmable=False)
-    return customer
-
-
-def _confirmed(store: Store, call: Call, learnt: TrainingResult) -> Customer:
-    kept = confirmable(store, call)
-    if kept.customer.version != learnt.based_on:
-        raise Denied(Reason.NOT_CONFIRMABLE)
-    store.signatures.mark_confirmed(kept)
-    return kept.customer
-
-
-def confirmable(store: Store, call: Call) -> Kept:
-    kept = store.signatures.find(call.target)
-    if not kept or not kept.confirmable or call.customer not in ("", kept.customer.name):
-        raise Denied(Reason.NOT_CONFIRMABLE)
-    if kept.customer.locked:
-        raise Denied(Reason.LOCKED)
-    return kept
+    def _save(
+        self, call: Call, customer: Customer, result: TrainingResult, version: int
+    ) -> Response:
+        version = version or customer.version + 1
+        self._store.customers.set_template(customer, result.template, version)
+        quality = {key: getattr(result, key) for key in ("references", "complexity", "consistency")}
+        event = AdminEvent.of(call, customer.name)
+        self._store.events.append(structs.replace(event, template_version=version, **quality))
+        message = f"The customer now has {result.references} reference signatures."
+        return structs.replace(Response.done(call, message), **quality)

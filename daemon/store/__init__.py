@@ -6,31 +6,38 @@ from paraph.daemon.store.answers import Answers
 from paraph.daemon.store.customers import Customers
 from paraph.daemon.store.database import Database
 from paraph.daemon.store.events import Events
-from paraph.daemon.store.keys import Keyring
-from paraph.daemon.store.office_state import Copies, OfficeState, Outbox
+from paraph.daemon.store.keys import BoxKeys
+from paraph.daemon.store.office import OfficeState, Outbox, TemplateCache
 from paraph.daemon.store.signatures import Signatures
+from paraph.daemon.wire.events import AdminAction, AdminEvent
 
 
 class Store(Database):
     """The tables. Change them only inside `transaction()`."""
 
-    def __init__(self, config: Config, keys: Keyring, clock: Clock) -> None:
+    def __init__(self, config: Config, keys: BoxKeys, clock: Clock) -> None:
         super().__init__(config.state_dir, keys.store, clock)
         self.customers = Customers(self)
         self.signatures = Signatures(self, self.customers, config.retention)
         self.answers = Answers(self, config.retention)
         self.events = Events(self, config, keys.device)
-        self.copies = Copies(self, self.customers)
+        self.cache = TemplateCache(self, self.customers)
         self.outbox = Outbox(self)
-        self.membership = OfficeState(self)
+        self.office = OfficeState(self)
 
     def erase(self, name: str) -> bool:
-        """Whether the customer was enrolled. Events may name one who was not."""
+        """Erase all that names the customer, and return whether they were enrolled."""
         self.events.blank(name)
         self.answers.drop_bundles(name)
         self.outbox.drop(name)
         self.scrub_after_commit()
         return self.customers.delete(name)
+
+    def resume(self, request_id: str | None = None) -> None:
+        """Put a restored box back in service. Any other box is left as it is."""
+        if self.restored:
+            self.set_restored(False)
+            self.events.append(AdminEvent(AdminAction.RESUME, request_id))
 
     def prune(self) -> None:
         self.answers.prune()

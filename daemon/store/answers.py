@@ -1,4 +1,4 @@
-"""Admitted requests and their final answers, kept so that a repeat gets the same one."""
+"""AdmittedRequest requests and their final answers, kept so that a repeat gets the same one."""
 
 from dataclasses import dataclass
 
@@ -12,10 +12,10 @@ from paraph.daemon.wire.requests import Call
 
 
 @dataclass(frozen=True)
-class Admitted:
+class AdmittedRequest:
     op: Op
     digest: bytes
-    content: Call | Response  # the request while it has no answer
+    content: Call | Response  # It is the request for as long as that has no answer.
 
 
 class Answers:
@@ -23,25 +23,21 @@ class Answers:
         self._db, self._retention = database, retention
 
     def digest(self, call: Call) -> bytes:
-        """Equal for equal content, however its JSON was laid out."""
+        """Hash the request's content, however its JSON was laid out."""
         content = msgspec.structs.replace(call.request, request_id=call.key)
         return self._db.secret.hash(f"request {call.op}", msgspec.json.encode(content))
 
-    def find(self, key: str) -> Admitted | None:
+    def find(self, key: str) -> AdmittedRequest | None:
         rows = self._db.query(
             "SELECT op, digest, running, content FROM answers WHERE request = ?", key
         )
         if not rows:
             return None
-        [(op, digest, running, stored)] = rows
-        content = self._db.decrypt(self._db.secret, f"answer {key}", stored)
+        [(name, digest, running, stored)] = rows
+        op, content = Op[name.upper()], self._db.decrypt(self._db.secret, f"answer {key}", stored)
         if running:
-            return Admitted(
-                Op[op.upper()],
-                digest,
-                Call(Op[op.upper()], msgspec.json.decode(content, type=Request)),
-            )
-        return Admitted(Op[op.upper()], digest, msgspec.json.decode(content, type=Response))
+            return AdmittedRequest(op, digest, Call(op, msgspec.json.decode(content, type=Request)))
+        return AdmittedRequest(op, digest, msgspec.json.decode(content, type=Response))
 
     def unanswered(self) -> list[Call]:
         found = (
@@ -53,16 +49,20 @@ class Answers:
         """Without a response, the request is recorded as running."""
         [(row,)] = self._db.query(
             """INSERT OR REPLACE INTO answers (request, op, digest, age_s, running, tag, content)
-            VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id""",
-            *(call.key, call.op.value, self.digest(call), self._db.age_s, response is None),
-            self._db.tag(call.customer) if response and response.bundle else None,
-            self._seal(call.key, response or call.request),
+            VALUES (:request, :op, :digest, :age_s, :running, :tag, :content) RETURNING id""",
+            request=call.key,
+            op=call.op.value,
+            digest=self.digest(call),
+            age_s=self._db.age_s,
+            running=response is None,
+            tag=self._db.tag(call.customer) if response and response.bundle else None,
+            content=self._seal(call.key, response or call.request),
         )
         oldest = row - self._retention.max_answers
         self._db.query("DELETE FROM answers WHERE id <= ? AND NOT running", oldest)
 
     def forget_unanswered(self) -> None:
-        """For a restored store: they have had answers since, which `interrupted` would belie."""
+        """After a restore these must not end as `interrupted`: they were answered since."""
         self._db.query("DELETE FROM answers WHERE running")
 
     def drop_bundles(self, customer: str) -> None:

@@ -6,19 +6,21 @@ from dataclasses import dataclass, field
 from paraph.daemon.store.database import Database
 from paraph.daemon.store.keys import KEY_BYTES, Cipher
 from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, MAX_FINGERPRINTS
+from paraph.daemon.wire.reasons import Reason, RequestError
 
 
 @dataclass(frozen=True)
 class Customer:
     row: int
     name: str
-    version: int  # of the template: it grows with each change
-    rejections: int
+    version: int  # The template's version grows with each change.
+    rejections: int  # These are the rejections since the last acceptance or unlock.
+    locked_by_order: bool  # An admin or the office has locked the customer.
     key: Cipher = field(repr=False)
 
     @property
     def locked(self) -> bool:
-        return self.rejections >= LOCK_AFTER_REJECTIONS
+        return self.locked_by_order or self.rejections >= LOCK_AFTER_REJECTIONS
 
 
 class Customers:
@@ -29,15 +31,22 @@ class Customers:
         rows = self._db.query("SELECT id FROM customers WHERE tag = ?", self._db.tag(name))
         return self.at(rows[0][0]) if rows else None
 
+    def require(self, name: str) -> Customer:
+        if customer := self.find(name):
+            return customer
+        raise RequestError(Reason.NOT_ENROLLED)
+
     def at(self, row: int) -> Customer:
-        [(tag, sealed_key, name, version, rejections)] = self._db.query(
-            "SELECT tag, key, name, version, rejections FROM customers WHERE id = ?", row
-        )
-        key = Cipher(self._db.decrypt(self._db.secret, f"key {tag.hex()}", sealed_key))
-        return Customer(row, self._db.decrypt(key, "name", name).decode(), version, rejections, key)
+        sql = "SELECT name, version, rejections, locked_by_order FROM customers WHERE id = ?"
+        [(sealed_name, version, rejections, locked)] = self._db.query(sql, row)
+        key = self._key(row)
+        name = self._db.decrypt(key, "name", sealed_name).decode()
+        return Customer(row, name, version, rejections, bool(locked), key)
 
     def add(self, name: str) -> Customer:
-        """Give them a template in the same transaction."""
+        """Add a new customer. Give them a template in the same transaction."""
+        if self.find(name):
+            raise RequestError(Reason.ALREADY_ENROLLED)
         tag, key = self._db.tag(name), os.urandom(KEY_BYTES)
         [(row,)] = self._db.query(
             "INSERT INTO customers (tag, key, name) VALUES (?, ?, ?) RETURNING id",
@@ -48,23 +57,31 @@ class Customers:
         return self.at(row)
 
     def delete(self, name: str) -> bool:
-        """Destroys the key, and with it goes every row that it encrypted."""
+        """Delete the customer's key, and every row that it encrypted."""
         tag = self._db.tag(name)
         return bool(self._db.query("DELETE FROM customers WHERE tag = ? RETURNING id", tag))
 
     def template(self, customer: Customer) -> bytes:
-        [(stored,)] = self._db.query(
-            "SELECT template FROM templates WHERE customer = ?", customer.row
-        )
-        return self._db.decrypt(customer.key, "template", stored)
+        return self._template(customer.row, customer.key)
 
     def set_template(self, customer: Customer, template: bytes, version: int) -> None:
         stored = customer.key.encrypt("template", template)
         self._db.query("INSERT OR REPLACE INTO templates VALUES (?, ?)", customer.row, stored)
         self._db.query("UPDATE customers SET version = ? WHERE id = ?", version, customer.row)
 
-    def set_rejections(self, customer: Customer, rejections: int) -> None:
-        self._db.query("UPDATE customers SET rejections = ? WHERE id = ?", rejections, customer.row)
+    def check_templates(self) -> int:
+        """Decrypt and count the templates, because SQLite's check does not look inside a value."""
+        rows = self._db.query("SELECT customer FROM templates")
+        for (row,) in rows:
+            self._template(row, self._key(row))
+        return len(rows)
+
+    def update(self, customer: Customer, **values: int) -> None:
+        """Set `rejections` or `locked_by_order`. A value that is unchanged costs no write."""
+        for column, value in values.items():
+            if value != getattr(customer, column):
+                sql = f"UPDATE customers SET {column} = ? WHERE id = ?"
+                self._db.query(sql, value, customer.row)
 
     def fingerprints(self, customer: Customer) -> list[bytes]:
         rows = self._db.query(
@@ -85,3 +102,11 @@ class Customers:
             customer.row,
             MAX_FINGERPRINTS,
         )
+
+    def _key(self, row: int) -> Cipher:
+        [(tag, sealed)] = self._db.query("SELECT tag, key FROM customers WHERE id = ?", row)
+        return Cipher(self._db.decrypt(self._db.secret, f"key {tag.hex()}", sealed))
+
+    def _template(self, row: int, key: Cipher) -> bytes:
+        [(stored,)] = self._db.query("SELECT template FROM templates WHERE customer = ?", row)
+        return self._db.decrypt(key, "template", stored)

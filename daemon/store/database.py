@@ -1,5 +1,6 @@
-"""The SQLite file: opening it, transactions, and telling a failing disk from a damaged store."""
+"""Opens the SQLite file, runs transactions, and tells a failing disk from a damaged store."""
 
+import logging
 import os
 import secrets
 import sqlite3
@@ -13,21 +14,22 @@ from paraph.daemon.store.integrity import (
     BackgroundCheck,
     connect_to_read,
     find_damage,
+    is_store,
     means_damage,
+    primary_code,
 )
 from paraph.daemon.store.keys import KEY_BYTES, OFFER, Cipher, offered_secret
 from paraph.daemon.store.schema import MIGRATIONS
 from paraph.daemon.store.state_dir import DATABASE, MARKER, has_store, write_as_owner
-from paraph.daemon.wire.reasons import Reason
-from paraph.errors import ParaphError
+from paraph.daemon.wire.reasons import Reason, RequestError
 
 # A larger file would slow the start, so it is checked while the daemon serves.
 CHECK_AT_START_BYTES = 64 << 20
-PRUNE_BATCH = 200  # rows of a table at a time, so that no request waits long
+PRUNE_BATCH = 200  # Rows are pruned this many at a time, so that no request waits long.
 
 PRAGMAS = (
     "journal_mode = WAL",
-    "synchronous = FULL",  # NORMAL can lose a commit in a power cut
+    "synchronous = FULL",  # NORMAL can lose a commit in a power cut.
     "secure_delete = ON",
     "foreign_keys = ON",
     "temp_store = MEMORY",
@@ -36,27 +38,29 @@ PRAGMAS = (
 # These stop a commit before its last byte is written. After any other, such as a failed fsync,
 # SQLite reports a rollback, yet finds the commit whole in the log if the process then dies.
 NOT_COMMITTED = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+# These say that a statement is wrong, and nothing about the file or the disk.
+DEFECTS = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH)
 BUSY_MS = 1000
+
+log = logging.getLogger(__name__)
 
 
 def new_epoch() -> str:
     return secrets.token_hex(8)
 
 
-class StoreError(ParaphError):
-    def __init__(self, reason: Reason, message: str) -> None:
-        super().__init__(reason, message)
-        self.reason = reason
+class StoreError(RequestError):
+    """The disk fails, the file is damaged, or one of our own statements is wrong."""
 
 
 class Database:
-    """Raises only StoreError, and keeps the latest as `fault`.
+    """It raises only StoreError, and keeps a problem with the disk or the file as `fault`.
 
     A failing disk's fault lasts until `open` succeeds again. Damage lasts until the daemon
     restarts, and nothing more is read or written: the file is evidence and may be repairable.
     """
 
-    secret: Cipher  # once open
+    secret: Cipher  # This and `raw_secret` exist once the store is open.
     raw_secret: bytes
 
     def __init__(self, state_dir: Path, store_key: Cipher, clock: Clock) -> None:
@@ -64,7 +68,7 @@ class Database:
         self.clock = clock
         self.fault: StoreError | None = None
         self.epoch: str | None = None
-        self.in_doubt = False  # a commit failed in such a way that it may yet turn out to stand
+        self.in_doubt = False  # A commit failed in such a way that it may still be on the disk.
         self._store_key = store_key
         self._connection: sqlite3.Connection | None = None
         self._born_mono = 0.0
@@ -72,21 +76,22 @@ class Database:
         self._check: BackgroundCheck | None = None
 
     def open(self) -> None:
-        """Also after a fault, as a connection made on a read-only disk stays read-only."""
+        """Open a new connection, because one made on a read-only disk stays read-only."""
         if self.damaged:
             raise self._unusable()
         self.close()
         try:
             with self._translating():
                 self._connect()
-        except StoreError:
+        except StoreError as error:
+            self.fault = error
             if self.damaged or self.in_doubt or self.epoch is None:
                 self.close()
             raise
         self.fault, self.in_doubt = None, False
 
     def open_to_read(self) -> None:
-        """Checks the file and changes nothing. Queries see it as it is now, beside a daemon too."""
+        """Check the file and open a snapshot of it. This changes nothing, so a daemon may run."""
         with self._translating():
             self._size(expected=True)
             self._connection = connect_to_read(self.path)
@@ -114,23 +119,23 @@ class Database:
 
     @property
     def age_s(self) -> float:
-        """How long daemons have run on this store: a clock that neither jumps nor restarts."""
+        """How long daemons have run on this store. This clock neither jumps nor restarts."""
         return self.clock.mono() - self._born_mono
 
     @property
     def restored(self) -> bool:
-        """From a backup, and still without what has happened since."""
+        """Whether the store comes from a backup, and still lacks what has happened since."""
         return bool(self.query("SELECT restored FROM store")[0][0])
 
     def set_restored(self, restored: bool) -> None:
         sql = "UPDATE store SET restored = ?, joined_restored = joined_restored AND ?"
         self.query(sql, restored, restored)
 
-    def query(self, sql: str, *values: object) -> list[Any]:
+    def query(self, sql: str, *values: object, **named: object) -> list[Any]:
         if self._connection is None or self.damaged:
             raise self._unusable()
         with self._translating():
-            return self._connection.execute(sql, values).fetchall()
+            return self._connection.execute(sql, named or values).fetchall()
 
     def tag(self, customer: str) -> bytes:
         return self.secret.hash("customer", customer.encode())
@@ -143,7 +148,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Durable when the outermost one ends. One that changes nothing writes nothing."""
+        """Transactions nest, and the outermost commits. One without changes writes nothing."""
         connection = self._connection
         if connection is None:
             raise self._unusable()
@@ -160,18 +165,18 @@ class Database:
             else:
                 self._commit(connection)
         except BaseException:
-            with suppress(sqlite3.Error):  # SQLite may have rolled back already
+            with suppress(sqlite3.Error):  # SQLite may have rolled back already.
                 connection.execute("ROLLBACK TO inner" if nested else "ROLLBACK")
             raise
         if not nested and self._scrub_due:
-            with suppress(StoreError):  # the commit stands, and the next one tries again
+            with suppress(StoreError):  # The commit stands, and the next one tries again.
                 self._scrub()
 
     def scrub_after_commit(self, *, urgent: bool = True) -> None:
-        """Deleted rows stay readable in the write-ahead log until it is emptied."""
+        """Empty the write-ahead log after the commit, as deleted rows stay readable in it."""
         self._scrub_due = True
         if urgent and self._check:
-            self._check.stop()  # as a reader, it would hold on to the log
+            self._check.stop()  # The check is a reader, and would keep the log in use.
 
     def _commit(self, connection: sqlite3.Connection) -> None:
         with self._translating():
@@ -180,11 +185,11 @@ class Database:
             except sqlite3.Error as error:
                 if error.sqlite_errorcode not in NOT_COMMITTED:
                     self.in_doubt = True
-                    self.close()  # nothing may be answered from it until `open` has settled this
+                    self.close()  # Nothing may be answered until `open` has settled the doubt.
                 raise
 
     def _scrub(self) -> None:
-        """Empties the log into the file, unless a reader such as a backup holds it.
+        """Empty the log into the file, unless a reader such as a backup holds it.
 
         It never waits for that reader, because the customer at the pad would wait too.
         """
@@ -202,7 +207,7 @@ class Database:
         expected = has_store(self.path.parent)
         size = self._size(expected)
         if not size:
-            self.path.touch(mode=0o600)  # SQLite gives its other files the same mode
+            self.path.touch(mode=0o600)  # SQLite gives its other files the same mode.
         self._connection = sqlite3.connect(self.path, BUSY_MS / 1000, isolation_level=None)
         first_open, large = self.epoch is None, size > CHECK_AT_START_BYTES
         version = self._inspect(self._connection, expected, thoroughly=first_open and not large)
@@ -216,9 +221,9 @@ class Database:
         if not expected:
             write_as_owner(self.path.with_name(MARKER), b"")
         self._take_over_key()
-        self._scrub()  # a crash may have come between an erasure and its scrub
+        self._scrub()  # A crash may have come between an erasure and its scrub.
         with self.transaction():
-            self.query("UPDATE store SET age_s = ?", self.age_s)  # proves that it can be written
+            self.query("UPDATE store SET age_s = ?", self.age_s)  # This tests writing.
 
     def _size(self, expected: bool) -> int:
         size = self.path.stat().st_size if self.path.exists() else 0
@@ -227,11 +232,11 @@ class Database:
         return size
 
     def _inspect(self, connection: sqlite3.Connection, expected: bool, *, thoroughly: bool) -> int:
-        """The format's version. Nothing is written to a file that fails here."""
+        """Return the format's version. Nothing is written to a file that fails here."""
         [(version,)] = self.query("PRAGMA user_version")
         if version > len(MIGRATIONS):
             raise self.damage(f"it has format {version}", "install the newer paraph that wrote it")
-        if expected and version == 0:
+        if (expected or version) and not (version and is_store(connection)):
             raise self.damage("it is not a paraph store")
         if thoroughly and (finding := find_damage(connection)):
             raise self.damage(finding)
@@ -267,7 +272,7 @@ class Database:
         self.epoch, self._born_mono = epoch, self.clock.mono() - age_s
 
     def _take_over_key(self) -> None:
-        """Ends a rotation: after this, the former store key opens nothing here."""
+        """Complete a key rotation. After this, the former store key opens nothing here."""
         if wrapped := offered_secret(self.path.parent, self._store_key):
             with self.transaction():
                 sql = "UPDATE store SET key_id = ?, secret = ?"
@@ -281,6 +286,10 @@ class Database:
         except (sqlite3.Error, OSError) as error:
             if means_damage(error):
                 raise self.damage(str(error)) from error
+            if primary_code(error) in DEFECTS or isinstance(error, sqlite3.ProgrammingError):
+                log.exception("an SQL statement failed")
+                message = f"an SQL statement failed: {error}; report this as a defect"
+                raise StoreError(Reason.INTERNAL, message) from error
             # What the log holds may then be in memory only, even if an earlier run wrote it.
             self.in_doubt |= getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_IOERR_FSYNC
             message = f"{self.path}: {error}; check the disk's free space and permissions"
@@ -293,7 +302,7 @@ class Database:
         return self.fault
 
     def _unusable(self) -> StoreError:
-        """A new error each time: raising one again would lengthen its traceback without end."""
+        """Make a new error, because raising the same one again lengthens its traceback."""
         if self.fault:
             return StoreError(self.fault.reason, self.fault.message)
         return StoreError(Reason.STORE_UNAVAILABLE, f"{self.path} is not open")

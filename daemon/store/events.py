@@ -1,4 +1,4 @@
-"""The chain of events, which is also the outbox."""
+"""The stored chain of events. An event stays until it is safely in other hands."""
 
 from datetime import UTC, datetime
 
@@ -33,27 +33,31 @@ class Events:
         erasure = isinstance(body, AdminEvent) and body.action is AdminAction.ERASE
         tag = self._db.tag(body.customer) if body.customer and not erasure else None
         self._db.query(
-            "INSERT INTO events VALUES (?, ?, ?, ?, ?)",
-            *(seq, self._db.age_s, tag),
-            msgspec.json.encode(event.link),
-            self._db.secret.encrypt(f"event {seq}", msgspec.json.encode(event.body)),
+            "INSERT INTO events VALUES (:seq, :age_s, :tag, :link, :body)",
+            seq=seq,
+            age_s=self._db.age_s,
+            tag=tag,
+            link=msgspec.json.encode(event.link),
+            body=self._db.secret.encrypt(f"event {seq}", msgspec.json.encode(event.body)),
         )
         self._db.query("UPDATE store SET seq = ?, hash = ?", seq, event.link.hash)
         oldest = min(self._safe_seq, seq - self._config.retention.max_events)
         self._db.query("DELETE FROM events WHERE seq <= ?", oldest)
 
     def begin_epoch(self) -> None:
-        """For a restored store: the numbers that follow its backup's have been used already."""
+        """Start a new chain after a restore, as the old chain's next numbers have been used."""
         self._db.query("DELETE FROM events")
         sql = "UPDATE store SET epoch = ?, seq = 0, hash = '', sent = 0, signed = 0"
         self._db.query(sql, new_epoch())
 
     def read(self, first_seq: int, limit: int) -> list[SignedEvent]:
-        rows = self._db.query(
-            "SELECT seq, link, body FROM events WHERE seq >= ? ORDER BY seq LIMIT ?",
-            *(first_seq, limit),
-        )
-        return [self._event(*row) for row in rows]
+        sql = "SELECT seq, link, body FROM events WHERE seq >= ? ORDER BY seq LIMIT ?"
+        return [self._event(*row) for row in self._db.query(sql, first_seq, limit)]
+
+    def first_seq(self, at_least: int = 1) -> int:
+        """Find the oldest event that is still stored. Without one, give the next number."""
+        [(seq,)] = self._db.query("SELECT min(seq) FROM events WHERE seq >= ?", at_least)
+        return int(seq or self.last_seq + 1)
 
     @property
     def last_seq(self) -> int:
@@ -71,12 +75,12 @@ class Events:
         return int(self._db.query("SELECT signed FROM store")[0][0])
 
     def mark_signed(self, seq: int) -> None:
-        """It may go down: an office that was restored from a backup has less than it had."""
+        """The number may go down, because a restored office has fewer events than it had."""
         self._db.query("UPDATE store SET signed = ? WHERE signed != ?", seq, seq)
 
     @property
     def _safe_seq(self) -> int:
-        """Events up to this are in other hands."""
+        """The office, or without one the broker, has confirmed the events up to this."""
         return self.signed_seq if self._config.office else self.sent_seq
 
     def blank(self, customer: str) -> None:
@@ -86,10 +90,11 @@ class Events:
     def prune(self) -> None:
         """An event stays, however old, until it is sent and any office has signed for it."""
         self._db.query(
-            """DELETE FROM events WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT ?)
-            AND seq <= ? AND age_s < ?""",
-            *(PRUNE_BATCH, self._safe_seq),
-            self._db.age_s - self._config.retention.events_days * 86_400,
+            """DELETE FROM events WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT :batch)
+            AND seq <= :safe_seq AND age_s < :before_s""",
+            batch=PRUNE_BATCH,
+            safe_seq=self._safe_seq,
+            before_s=self._db.age_s - self._config.retention.events_days * 86_400,
         )
 
     def _event(self, seq: int, link: bytes, body: bytes | None) -> SignedEvent:

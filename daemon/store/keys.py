@@ -1,4 +1,7 @@
-"""Encryption at rest."""
+"""The box's two keys, and encryption at rest.
+
+The keys are systemd credentials if the service has those, and are otherwise made at first start.
+"""
 
 import hmac
 import os
@@ -20,7 +23,7 @@ NONCE_BYTES = 12
 
 
 class Cipher:
-    """ChaCha20-Poly1305, because boards before the Pi 5 have no AES instructions.
+    """It uses ChaCha20-Poly1305, because boards before the Pi 5 have no AES instructions.
 
     A `context` names the place of a value, so that one moved to another row does not decrypt.
     """
@@ -41,7 +44,7 @@ class Cipher:
         return nonce + self._aead.encrypt(nonce, plain, context.encode())
 
     def decrypt(self, context: str, stored: bytes) -> bytes | None:
-        """None if the value is damaged or belongs elsewhere."""
+        """Return None if the value is damaged or belongs elsewhere."""
         try:
             return self._aead.decrypt(stored[:NONCE_BYTES], stored[NONCE_BYTES:], context.encode())
         except (InvalidTag, ValueError, TypeError):
@@ -50,13 +53,13 @@ class Cipher:
 
 DEVICE_KEY = "device.pem"
 STORE_KEY = "store.key"
-OFFER = "next-secret"  # the store's secret under a store key that has yet to take over
+OFFER = "next-secret"  # It holds the store's secret under a store key that is not yet in use.
 
 
 @dataclass(frozen=True)
-class Keyring:
-    device: PrivateKey  # signs proofs and events, and opens what is sealed to the box
-    store: Cipher  # wraps the store's secret
+class BoxKeys:
+    device: PrivateKey  # It signs proofs and events, and opens what is sealed to the box.
+    store: Cipher  # It wraps the store's secret.
 
 
 def key_path(state_dir: Path, name: str) -> Path:
@@ -67,8 +70,8 @@ def new_key(name: str) -> bytes:
     return PrivateKey.generate().to_pem() if name == DEVICE_KEY else os.urandom(KEY_BYTES)
 
 
-def load_keys(state_dir: Path) -> Keyring:
-    """At first start, makes those that are missing. Later, a new key would only hide a loss."""
+def load_keys(state_dir: Path) -> BoxKeys:
+    """Make missing keys only at first start. Later, a new key would hide a loss."""
     for name in (DEVICE_KEY, STORE_KEY):
         with _using(path := key_path(state_dir, name)):
             if not (path.exists() or has_store(state_dir)):
@@ -76,24 +79,24 @@ def load_keys(state_dir: Path) -> Keyring:
     return read_keys(state_dir)
 
 
-def read_keys(state_dir: Path) -> Keyring:
+def read_keys(state_dir: Path) -> BoxKeys:
     pem, secret = (_read(key_path(state_dir, name)) for name in (DEVICE_KEY, STORE_KEY))
     if len(secret) < KEY_BYTES:
         path = key_path(state_dir, STORE_KEY)
         raise ParaphError("bad_key", f"{path} must hold at least {KEY_BYTES} random bytes")
     try:
-        return Keyring(PrivateKey.from_pem(pem), Cipher(secret))
+        return BoxKeys(PrivateKey.from_pem(pem), Cipher(secret))
     except InputError as error:
         raise ParaphError("bad_key", f"{key_path(state_dir, DEVICE_KEY)}: {error}") from None
 
 
 def offer_secret(state_dir: Path, secret: bytes, store_key: Cipher) -> None:
-    """Lets a second key open the store, so that a crash cannot part the store from its key."""
+    """Let a second key open the store, so that a crash in a rotation leaves a working key."""
     write_as_owner(state_dir / OFFER, store_key.encrypt("secret", secret))
 
 
 def offered_secret(state_dir: Path, store_key: Cipher) -> bytes | None:
-    """Still wrapped, if it was offered to this key."""
+    """Give the secret, still wrapped, if it was offered to this key."""
     wrapped = (state_dir / OFFER).read_bytes() if (state_dir / OFFER).exists() else b""
     return wrapped if store_key.decrypt("secret", wrapped) else None
 

@@ -20,7 +20,7 @@ MIGRATIONS: list[list[str]] = [
             cursor INTEGER NOT NULL DEFAULT 0,  -- its orders are carried out up to this number
             revoked INTEGER NOT NULL DEFAULT 0,
             joined_restored INTEGER NOT NULL DEFAULT 0,  -- the backup is from before it
-            heard_age_s REAL NOT NULL DEFAULT 0,  -- when the till last had all its orders
+            heard_age_s REAL NOT NULL DEFAULT 0,  -- when the box last had all its orders
             heard_unix_s REAL NOT NULL DEFAULT 0
         ) STRICT""",
         """CREATE TABLE customers (
@@ -92,4 +92,5 @@ MIGRATIONS: list[list[str]] = [
         ) STRICT""",
         "CREATE INDEX events_by_tag ON events (tag) WHERE tag IS NOT NULL",
     ],
+    ["ALTER TABLE customers ADD COLUMN locked_by_order INTEGER NOT NULL DEFAULT 0"],
 ]

@@ -8,19 +8,20 @@ from dataclasses import dataclass, field
 from paraph.daemon.config import Retention
 from paraph.daemon.store.customers import Customer, Customers
 from paraph.daemon.store.database import PRUNE_BATCH, Database
+from paraph.daemon.wire.reasons import Reason, RequestError
 from paraph.daemon.wire.requests import Call
 
 CONFIRM_WINDOW_S = 600
 
 
 @dataclass(frozen=True)
-class Kept:
+class StoredSignature:
     row: int
     customer: Customer
     request_id: str
     op: str
-    confirmable: bool  # neither a replay, nor confirmed already, nor from before a `replace`
-    fresh: bool  # within the window for `confirm`
+    confirmable: bool  # It is no replay, is not yet confirmed, and follows any `replace`.
+    fresh: bool  # It is recent enough for `confirm`.
     signature: bytes | None = field(repr=False)
 
 
@@ -32,49 +33,67 @@ class Signatures:
     def add(
         self, call: Call, customer: Customer, signature: bytes | None, *, confirmable: bool
     ) -> None:
-        """The row is also the promise of a stability event, which a crash cannot break."""
+        """The row also queues a stability event, so a crash cannot lose that."""
         self._db.query(
             """INSERT INTO signatures (customer, request, request_id, op, confirmable,
-            age_s, unix_s, clock_synced, signature) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            *(customer.row, call.key, call.request.request_id, call.op.value, confirmable),
-            *(self._db.age_s, self._db.clock.unix(), self._db.clock.synced()),
-            signature and customer.key.encrypt(f"signature {call.key}", signature),
+            age_s, unix_s, clock_synced, signature) VALUES (:customer, :request, :request_id, :op,
+            :confirmable, :age_s, :unix_s, :clock_synced, :signature)""",
+            customer=customer.row,
+            request=call.key,
+            request_id=call.request.request_id,
+            op=call.op.value,
+            confirmable=confirmable,
+            age_s=self._db.age_s,
+            unix_s=self._db.clock.unix(),
+            clock_synced=self._db.clock.synced(),
+            signature=signature and customer.key.encrypt(f"signature {call.key}", signature),
         )
 
-    def find(self, request_key: str) -> Kept | None:
+    def find(self, request_key: str) -> StoredSignature | None:
         return self._one("request = ? AND signature IS NOT NULL ORDER BY id DESC", request_key)
 
-    def next_to_measure(self) -> Kept | None:
+    def require_confirmable(self, call: Call) -> StoredSignature:
+        """Find the signature that a `confirm` refers to."""
+        found = self.find(call.target)
+        if not found or not found.confirmable or call.customer not in ("", found.customer.name):
+            raise RequestError(Reason.NOT_CONFIRMABLE)
+        if found.customer.locked:
+            raise RequestError(Reason.LOCKED)
+        return found
+
+    def next_to_measure(self) -> StoredSignature | None:
         return self._one("NOT measured ORDER BY id")
 
-    def mark_measured(self, kept: Kept) -> bool:
-        """False if the customer was erased meanwhile."""
+    def mark_measured(self, stored: StoredSignature) -> bool:
+        """Return False if the customer was erased meanwhile."""
         sql = "UPDATE signatures SET measured = 1 WHERE id = ? RETURNING id"
-        return bool(self._db.query(sql, kept.row))
+        return bool(self._db.query(sql, stored.row))
 
-    def mark_confirmed(self, kept: Kept) -> None:
-        self._db.query("UPDATE signatures SET confirmable = 0 WHERE id = ?", kept.row)
+    def mark_confirmed(self, stored: StoredSignature) -> None:
+        self._db.query("UPDATE signatures SET confirmable = 0 WHERE id = ?", stored.row)
 
     def forbid_confirming(self, customer: Customer) -> None:
         self._db.query("UPDATE signatures SET confirmable = 0 WHERE customer = ?", customer.row)
 
     def close_all(self) -> None:
-        """For a restored store: they may have been confirmed and measured since its backup."""
+        """After a restore, assume that each was confirmed and measured since the backup."""
         self._db.query("UPDATE signatures SET confirmable = 0, measured = 1")
 
     def prune(self) -> bool:
         """Time switched off counts too, where the wall clock could be trusted then and can now."""
-        return bool(
-            self._db.query(
-                """DELETE FROM signatures
-                WHERE id IN (SELECT id FROM signatures ORDER BY id LIMIT ?)
-                AND measured AND (age_s < ? OR (? AND clock_synced AND unix_s < ?)) RETURNING id""",
-                *(PRUNE_BATCH, self._db.age_s - self._keep_s),
-                *(self._db.clock.synced(), self._db.clock.unix() - self._keep_s),
-            )
+        pruned = self._db.query(
+            """DELETE FROM signatures
+            WHERE id IN (SELECT id FROM signatures ORDER BY id LIMIT :batch)
+            AND measured AND (age_s < :age_s OR (:synced AND clock_synced AND unix_s < :unix_s))
+            RETURNING id""",
+            batch=PRUNE_BATCH,
+            age_s=self._db.age_s - self._keep_s,
+            synced=self._db.clock.synced(),
+            unix_s=self._db.clock.unix() - self._keep_s,
         )
+        return bool(pruned)
 
-    def _one(self, condition: str, *values: object) -> Kept | None:
+    def _one(self, condition: str, *values: object) -> StoredSignature | None:
         rows = self._db.query(
             f"""SELECT id, customer, request, request_id, op, confirmable, age_s, unix_s, signature
             FROM signatures WHERE {condition} LIMIT 1""",
@@ -88,4 +107,4 @@ class Signatures:
         elapsed_s = max(self._db.age_s - age_s, self._db.clock.unix() - unix_s)
         signature = stored and self._db.decrypt(customer.key, f"signature {request}", stored)
         fresh = elapsed_s <= CONFIRM_WINDOW_S
-        return Kept(row, customer, request_id, op, bool(confirmable), fresh, signature)
+        return StoredSignature(row, customer, request_id, op, bool(confirmable), fresh, signature)

@@ -1,4 +1,4 @@
-"""The state directory."""
+"""Creates and locks the state directory, and writes into it as its owner."""
 
 import fcntl
 import os
@@ -12,13 +12,13 @@ from paraph.errors import ParaphError
 from paraph.files import write_private
 
 DATABASE = "paraph.db"
-MARKER = "store-created"  # tells a store that has vanished from a first start
-GLANCE_S = 0.2  # ample for `in_use`, which holds the lock for an instant
+MARKER = "store-created"  # It tells a store that has vanished from a first start.
+RETRY_S = 0.2  # `in_use` holds the lock for an instant, and must not stop a start.
 
 
 @contextmanager
-def claimed(state_dir: Path) -> Iterator[None]:
-    """Makes the directory, and keeps out any other process that would change it."""
+def lock_state_dir(state_dir: Path) -> Iterator[None]:
+    """Make the directory, and keep out any other process that would change it."""
     try:
         state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor = os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)
@@ -27,7 +27,7 @@ def claimed(state_dir: Path) -> Iterator[None]:
         raise ParaphError("bad_state_dir", message) from None
     try:
         if not _lock(descriptor, fcntl.LOCK_EX):
-            time.sleep(GLANCE_S)
+            time.sleep(RETRY_S)
             if not _lock(descriptor, fcntl.LOCK_EX):
                 message = f"another paraph is using {state_dir}: stop it first"
                 raise ParaphError("state_in_use", message)
@@ -67,7 +67,7 @@ def as_owner(folder: Path) -> Iterator[None]:
         return
     gid, groups = os.getegid(), os.getgroups()
     os.setgroups([])
-    with suppress(KeyError):  # a dynamic user has a name only while its service runs
+    with suppress(KeyError):  # A dynamic user has a name only while its service runs.
         os.initgroups(pwd.getpwuid(found.st_uid).pw_name, found.st_gid)
     os.setegid(found.st_gid)
     os.seteuid(found.st_uid)

@@ -1,1 +1,1 @@
-"""What travels over MQTT, and how: shared by the daemon and its clients. Loads no numpy."""
+"""Everything that travels over MQTT. Clients and the office share it, so it loads no numpy."""

@@ -1,4 +1,4 @@
-"""What a till reads: progress and the final answer. Neither ever holds a score."""
+"""What a till reads: progress, the final answer and its proof. None of them holds a score."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -11,6 +11,7 @@ from msgspec import Struct
 from paraph.daemon.wire.keys import PrivateKey, PublicKey
 from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Next, Reason
+from paraph.daemon.wire.requests import Call
 from paraph.errors import InputError
 from paraph.models.policy import Policy
 
@@ -42,7 +43,7 @@ class Outcome(StrEnum):
 class Response(Struct, frozen=True, omit_defaults=True):
     """The payload of `response/<op>`. The fields without a default are always sent."""
 
-    request_id: str | None  # null only where a malformed request had none
+    request_id: str | None  # It is null only if a malformed request had none.
     outcome: Outcome
     reason: Reason | None
     message: str
@@ -58,12 +59,12 @@ class Response(Struct, frozen=True, omit_defaults=True):
     proof: str | None = None
 
     @classmethod
-    def done(cls, request_id: str, message: str) -> Self:
-        return cls(request_id, Outcome.DONE, None, message, None)
+    def done(cls, call: Call, message: str) -> Self:
+        return cls(call.request.request_id, Outcome.DONE, None, message, None)
 
     @classmethod
     def failure(cls, op: str, request_id: str | None, reason: Reason, message: str = "") -> Self:
-        """A fault or a refusal, which is never a rejection."""
+        """Report a fault or a refusal, which is never a rejection."""
         outcome = Outcome.NO_DECISION if op == Op.VERIFY else Outcome.FAILED
         return cls(request_id, outcome, reason, message or reason.message, reason.next)
 
@@ -72,7 +73,7 @@ PROOF_TYPE = "paraph-proof+jwt"
 
 
 class Claims(Struct, frozen=True):
-    """There is no time among them: a box's clock may be wrong, and the request's id is fresh."""
+    """What a proof states. It has no time, since a box's clock may be wrong and ids are fresh."""
 
     op: Op
     site: str
@@ -92,7 +93,7 @@ def sign_proof(claims: Claims, key: PrivateKey) -> str:
 
 
 def check_proof(proof: str, trusted: Iterable[PublicKey]) -> Claims:
-    """The claims, if a trusted key signed them as a proof. Compare them with what was asked."""
+    """Return the claims if a trusted key signed them. Compare them with what was asked."""
     try:
         header = jwt.get_unverified_header(proof)
         key = {key.key_id: key for key in trusted}.get(header.get("kid", ""))

@@ -1,48 +1,56 @@
-"""Pen data on its way between two parties: signed by the sender, then sealed to the recipient."""
+"""A bundle carries pen data. It is signed by its sender, and then sealed to its recipient."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from paraph.daemon.wire.keys import PrivateKey, PublicKey, from_text, to_text
 from paraph.errors import InputError
 
-_PURPOSE = "bundle 1"  # the number is the format's version
+# The number is the format's version. Version 2 adds `locked`, which an older box would ignore.
+_PURPOSE = "bundle 2"
+_READABLE = (_PURPOSE, "bundle 1")
 
 
-class Parcel(Struct, frozen=True):
+class BundleContent(Struct, frozen=True):
     holds: Literal["template", "signature"]
     customer: str
     data: bytes
-    rejections: int = 0  # so that moving a customer does not unlock them
-    request_id: str | None = None  # of the verification that a signature is from
+    rejections: int = 0  # Moving a customer must not unlock them.
+    request_id: str | None = None  # A signature comes from this `verify`.
+    locked: bool = False
 
 
 class _Signed(Struct, frozen=True):
-    parcel: bytes
+    content: bytes = field(name="parcel")
     key_id: str
     signature: bytes
 
 
-def seal_bundle(parcel: Parcel, sender: PrivateKey, recipient: PublicKey) -> str:
-    packed = msgspec.msgpack.encode(parcel)
+def seal_bundle(content: BundleContent, sender: PrivateKey, recipient: PublicKey) -> str:
+    packed = msgspec.msgpack.encode(content)
     # The recipient is signed too, so that it cannot pass the bundle on as the sender's.
     signed = _Signed(packed, sender.public.key_id, sender.sign(_PURPOSE, recipient.raw + packed))
     return to_text(recipient.seal(_PURPOSE, msgspec.msgpack.encode(signed)))
 
 
-def open_bundle(bundle: str, recipient: PrivateKey, senders: Iterable[PublicKey]) -> Parcel:
+def open_bundle(bundle: str, recipient: PrivateKey, senders: Iterable[PublicKey]) -> BundleContent:
     """Raises InputError: `unknown_peer` if none of the senders made it, else `bad_bundle`."""
-    try:
-        signed = msgspec.msgpack.decode(recipient.unseal(_PURPOSE, from_text(bundle)), type=_Signed)
-        parcel = msgspec.msgpack.decode(signed.parcel, type=Parcel)
-    except (ValueError, RecursionError, InputError):
-        raise InputError("bad_bundle", "the bundle is damaged, or is for another key") from None
+    purpose, signed, content = _unseal(bundle, recipient)
     sender = {key.key_id: key for key in senders}.get(signed.key_id)
-    if not (
-        sender and sender.signed(_PURPOSE, recipient.public.raw + signed.parcel, signed.signature)
-    ):
+    message = recipient.public.raw + signed.content
+    if not (sender and sender.signed(purpose, message, signed.signature)):
         raise InputError("unknown_peer", "the bundle was not signed by a pinned key")
-    return parcel
+    return content
+
+
+def _unseal(bundle: str, recipient: PrivateKey) -> tuple[str, _Signed, BundleContent]:
+    for purpose in _READABLE:
+        with suppress(ValueError, RecursionError, InputError):
+            packed = recipient.unseal(purpose, from_text(bundle))
+            signed = msgspec.msgpack.decode(packed, type=_Signed)
+            return purpose, signed, msgspec.msgpack.decode(signed.content, type=BundleContent)
+    raise InputError("bad_bundle", "the bundle is damaged, or is for another key")

@@ -1,4 +1,4 @@
-"""The envelope that makes events a signed chain.
+"""Links published events into a signed hash chain.
 
 An event is one flat JSON object: the fields of its `Link`, its body's, and a random `salt`. The
 link holds a digest of the body and salt, and the hash of the link before it, and only the link is
@@ -20,7 +20,7 @@ from msgspec.structs import asdict, replace
 from paraph.daemon.wire.keys import PrivateKey, PublicKey, from_text, to_text
 from paraph.errors import InputError
 
-_PURPOSE = "event 1"  # the number is the format's version
+_PURPOSE = "event 1"  # The number is the format's version.
 
 
 class Link(Struct, frozen=True):
@@ -29,9 +29,9 @@ class Link(Struct, frozen=True):
     device: str
     epoch: str
     seq: Annotated[int, Meta(ge=1, le=2**53)]
-    time: str  # RFC 3339, by the box's wall clock: order by `seq`, never by this
+    time: str  # This RFC 3339 time is by the box's wall clock, so order by `seq` instead.
     clock_synced: bool
-    previous: str  # the hash of the link before; empty for the first
+    previous: str  # This is the hash of the link before, and is empty for the first.
     digest: str = ""
     key_id: str = ""
     signature: str = ""
@@ -47,14 +47,14 @@ class Link(Struct, frozen=True):
 @dataclass(frozen=True)
 class SignedEvent:
     link: Link
-    body: dict[str, Any] | None  # with its salt; None once blanked
+    body: dict[str, Any] | None  # It includes the salt, and is None once blanked.
 
     def encode(self) -> bytes:
         return msgspec.json.encode(asdict(self.link) | (self.body or {"blanked": True}))
 
 
 def sign_event(link: Link, body: Struct, key: PrivateKey) -> SignedEvent:
-    """Completes the link with the body's digest and the signature."""
+    """Complete the link with the body's digest, and sign it."""
     fields = msgspec.to_builtins(body) | {"salt": secrets.token_urlsafe(16)}
     del fields["type"]
     link = replace(link, digest=_hash(fields), key_id=key.public.key_id)
@@ -64,7 +64,7 @@ def sign_event(link: Link, body: Struct, key: PrivateKey) -> SignedEvent:
 
 
 def decode_event(payload: bytes) -> SignedEvent:
-    """Splits a payload into link and body. Trust neither before `check_event`."""
+    """Split a payload into link and body. Trust neither before `check_event`."""
     try:
         fields = msgspec.json.decode(payload, type=dict[str, Any])
         link = msgspec.convert(fields, Link)
@@ -84,13 +84,13 @@ def check_event(event: SignedEvent, trusted: Mapping[str, PublicKey]) -> None:
     except ValueError:
         signature = b""
     if not trusted[link.key_id].signed(_PURPOSE, link.hash.encode(), signature):
-        raise InputError("bad_signature", f"the signature of event {link.seq} does not hold")
+        raise InputError("bad_signature", f"event {link.seq} is not validly signed")
     if event.body is not None and _hash(event.body) != link.digest:
         raise InputError("altered", f"the body of event {link.seq} was altered")
 
 
 def _hash(fields: dict[str, Any]) -> str:
-    """Of the values and not their spelling, as tools reorder keys and write 1.0 as 1."""
+    """Hash the values and not their spelling, because tools reorder keys and write 1.0 as 1."""
     values = json.loads(msgspec.json.encode(fields), parse_int=float)
     canonical = json.dumps(values, sort_keys=True, separators=(",", ":"))
     return to_text(hashlib.sha256(canonical.encode()).digest())

@@ -26,8 +26,8 @@ from paraph.errors import InputError
 from paraph.settings import read_password
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
-MAX_PACKET_BYTES = 16 << 20  # an MQTT 5 broker withholds anything larger
-MAX_QUEUED = 5000  # paho's own queue has no limit
+MAX_PACKET_BYTES = 16 << 20  # An MQTT 5 broker withholds anything larger.
+MAX_QUEUED = 5000  # paho's own queue has no limit.
 MAX_RECONNECT_DELAY_S = 2
 
 
@@ -73,12 +73,12 @@ class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True)
 class Connected:
-    """Connected and subscribed. Retained topics must be published again now."""
+    """The client is connected and subscribed. Retained topics must be published again now."""
 
 
 @dataclass(frozen=True)
 class Disconnected:
-    """The link is down, or an attempt failed. The client keeps trying."""
+    """The connection is down, or an attempt failed. The client keeps trying."""
 
     cause: str
 
@@ -89,7 +89,7 @@ class Message:
     payload: bytes
     retained: bool = False
     correlation: bytes | None = None
-    mid: int = 0  # for `acknowledge`
+    mid: int = 0  # `acknowledge` needs this.
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Delivered:
     """The broker answered a publication. That does not mean that it stored it."""
 
     mid: int
-    denied: bool  # only MQTT 5 can tell
+    denied: bool  # Only MQTT 5 can tell.
 
 
 ClientEvent = Connected | Disconnected | Message | Delivered
@@ -147,7 +147,7 @@ class Client:
         self._paho.on_publish = self._on_publish
 
     def start(self) -> None:
-        """Returns at once, whether or not the broker is there."""
+        """Return at once, whether or not the broker is there."""
         options: dict[str, Any] = {}
         if self._v5:
             properties = _properties(
@@ -158,13 +158,13 @@ class Client:
             options = {"clean_start": not self._session_expiry_s, "properties": properties}
         self._paho.connect_async(*self._settings.address, self._settings.keepalive_s, **options)
         self._paho.loop_start()
-        self._thread = self._paho._thread  # paho has no public way to ask whether it runs
+        self._thread = self._paho._thread  # paho has no public way to ask whether it runs.
 
-    def stop(self, farewell: Message | None = None) -> None:
-        """Disconnects, which withdraws the will, after a last message."""
-        if farewell and self._paho.is_connected():
-            sent = self._paho.publish(farewell.topic, farewell.payload, 1, farewell.retained)
-            with suppress(RuntimeError, ValueError):  # the link went down, or its queue is full
+    def stop(self, last: Message | None = None) -> None:
+        """Send a last message and disconnect, which withdraws the will."""
+        if last and self._paho.is_connected():
+            sent = self._paho.publish(last.topic, last.payload, 1, last.retained)
+            with suppress(RuntimeError, ValueError):  # The broker is gone, or the queue is full.
                 sent.wait_for_publish(timeout=2)
         self._paho.disconnect()
         if self._thread:
@@ -175,7 +175,7 @@ class Client:
         return self._thread is not None and self._thread.is_alive()
 
     def publish(self, message: Message) -> int | None:
-        """Queues it, also while offline. Gives the `mid` of its `Delivered`, or None if full."""
+        """Queue a message, also while offline. Return its `mid`, or None if the queue is full."""
         properties = None
         if self._v5 and message.correlation is not None:
             properties = _properties(PacketTypes.PUBLISH, CorrelationData=message.correlation)
@@ -203,9 +203,9 @@ class Client:
         if settings.username:
             self._paho.username_pw_set(settings.username, password)
 
-    def _on_socket_open(self, _: paho.Client, __: None, link: Any) -> None:
+    def _on_socket_open(self, _: paho.Client, __: None, sock: Any) -> None:
         # Nagle's algorithm would add some 40 ms to each answer.
-        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def _on_connect(self, _: paho.Client, __: None, ___: Any, code: ReasonCode, *____: Any) -> None:
         if code.is_failure:
@@ -213,7 +213,7 @@ class Client:
         elif not self._subscriptions:
             self._post(Connected())
         elif self._v5:
-            handling = 0 if self._send_retained else 2  # on subscribing: send them, or do not
+            handling = 0 if self._send_retained else 2  # These are MQTT's codes for yes and no.
             options = SubscribeOptions(1, retainAsPublished=True, retainHandling=handling)
             self._paho.subscribe([(topic, options) for topic in self._subscriptions])
         else:

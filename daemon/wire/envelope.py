@@ -1,8 +1,8 @@
-"""The envelope of everything that a till and its office say to each other.
+"""The envelope of everything that a box and its office say to each other.
 
-The body is sealed to the recipient. The signature covers it, the topic, the recipient and a nonce
-that the till draws for each question and the office repeats. So a letter cannot be turned towards
-another device, direction or question.
+The body is sealed to the recipient. The sender signs it together with the topic, the recipient and
+a nonce, which the box draws for each question and the office repeats. So a message cannot be reused
+for another box, direction or question.
 """
 
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ from paraph.errors import InputError
 
 MAX_ENVELOPE_BYTES = MAX_IMPORT_BYTES
 
-_PURPOSE = "letter 1"
+_PURPOSE = "letter 1"  # This is signed, so it is part of the format.
 
 
 class Envelope(Struct, frozen=True):
     """The payload of `office/ask` and `office/reply`. Binary values are in base64url."""
 
     version: Literal[1]
-    sender: Annotated[str, Meta(max_length=43)]  # a public key
+    sender: Annotated[str, Meta(max_length=43)]  # This is a public key.
     nonce: Annotated[str, Meta(pattern=r"^[\w-]{16,64}$(?!\n)")]
     sealed: str
     signature: str
@@ -32,7 +32,7 @@ class Envelope(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class OpenedEnvelope:
-    sender: PublicKey  # proven to have signed; whether to trust it is the reader's business
+    sender: PublicKey  # This key signed it. The reader decides whether to trust the key.
     nonce: str
     body: Any
 
@@ -43,8 +43,8 @@ def seal_envelope(
     context = _context(topic, nonce, sender.public, recipient)
     sealed = recipient.seal(context, msgspec.msgpack.encode(body))
     signature = sender.sign(context, sealed)
-    letter = Envelope(1, str(sender.public), nonce, to_text(sealed), to_text(signature))
-    return msgspec.json.encode(letter)
+    envelope = Envelope(1, str(sender.public), nonce, to_text(sealed), to_text(signature))
+    return msgspec.json.encode(envelope)
 
 
 def open_envelope(topic: str, payload: bytes, kinds: Any, recipient: PrivateKey) -> OpenedEnvelope:
@@ -52,15 +52,15 @@ def open_envelope(topic: str, payload: bytes, kinds: Any, recipient: PrivateKey)
     try:
         if len(payload) > MAX_ENVELOPE_BYTES:
             raise ValueError(f"it is over the limit of {MAX_ENVELOPE_BYTES} bytes")
-        letter = msgspec.json.decode(payload, type=Envelope)
-        sender, sealed = PublicKey.parse(letter.sender), from_text(letter.sealed)
-        context = _context(topic, letter.nonce, sender, recipient.public)
-        if not sender.signed(context, sealed, from_text(letter.signature)):
+        envelope = msgspec.json.decode(payload, type=Envelope)
+        sender, sealed = PublicKey.parse(envelope.sender), from_text(envelope.sealed)
+        context = _context(topic, envelope.nonce, sender, recipient.public)
+        if not sender.signed(context, sealed, from_text(envelope.signature)):
             raise ValueError("it was altered, or is meant for another key")
         body = msgspec.msgpack.decode(recipient.unseal(context, sealed), type=kinds)
     except (ValueError, RecursionError, InputError) as error:
-        raise InputError("bad_letter", f"a letter cannot be used: {error}") from None
-    return OpenedEnvelope(sender, letter.nonce, body)
+        raise InputError("bad_envelope", f"a message cannot be used: {error}") from None
+    return OpenedEnvelope(sender, envelope.nonce, body)
 
 
 def _context(topic: str, nonce: str, sender: PublicKey, recipient: PublicKey) -> str:

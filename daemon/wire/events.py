@@ -1,11 +1,13 @@
-"""The bodies of events. `chain` adds the envelope that numbers and signs them."""
+"""The bodies of published events. `chain` adds the link that numbers and signs each."""
 
 from enum import StrEnum
+from typing import Self
 
 from msgspec import Struct, field
 
 from paraph.daemon.wire.answers import Outcome
 from paraph.daemon.wire.reasons import Reason
+from paraph.daemon.wire.requests import Call
 from paraph.models.policy import Policy
 
 
@@ -16,10 +18,10 @@ class DecisionEvent(Struct, frozen=True, tag="decision"):
     customer: str
     transaction: str | None
     policy: Policy
-    outcome: Outcome  # what the till was told
+    outcome: Outcome  # The till was told this.
     reason: Reason | None
     versions: dict[str, str]
-    verdict: Outcome | None = None  # what the verifier said: not the outcome in shadow mode
+    verdict: Outcome | None = None  # The verifier said this, also in shadow mode.
     verdict_reason: Reason | None = None
     score: float | None = None
     threshold: float | None = None
@@ -27,7 +29,7 @@ class DecisionEvent(Struct, frozen=True, tag="decision"):
     differed_most: str | None = None
     template_version: int | None = None
     pad: str | None = None
-    from_cache: bool | None = None  # whether the office was out of reach; null without an office
+    from_cache: bool | None = None  # It is null on a box without an office.
 
 
 class StabilityEvent(Struct, frozen=True, tag="stability"):
@@ -68,10 +70,21 @@ class AdminEvent(Struct, frozen=True, tag="admin", omit_defaults=True):
     references: int | None = None
     complexity: float | None = None
     consistency: float | None = None
-    order: int | None = None  # the number of the office's order that was carried out
-    backup_epoch: str | None = None  # restore: where the backup's own events end
+    order: int | None = None  # This numbers the office's order that was carried out.
+    backup_epoch: str | None = None  # For `restore`, the backup's own events end here.
     backup_seq: int | None = None
-    public_key: str | None = None  # rotate: the key that will take over
+    public_key: str | None = None  # For `rotate`, this key will take over.
+
+    @classmethod
+    def of(cls, call: Call, customer: str) -> Self:
+        """Record that a request was carried out."""
+        return cls(
+            action=AdminAction(call.op),
+            request_id=call.request.request_id,
+            customer=customer,
+            target=call.request.target,
+            peer=call.request.peer,
+        )
 
 
 EventBody = DecisionEvent | StabilityEvent | AdminEvent

@@ -1,11 +1,11 @@
-"""What a till asks its office, and what the office replies: the bodies of `letters`.
+"""The questions that a box asks its office, and the office's replies. Each goes in an envelope.
 
-Only the till asks, and it asks again until it has a reply, so every question can be repeated.
-The till obeys a reply only while that question's nonce is open. The office acts on a question
-only if it holds something that the office made for it: a `ticket`, or a go-ahead's `grant`.
+Only the box asks, and it repeats a question until it has a reply. It accepts a reply only while
+that question's nonce is open. The office changes something only if the question holds a secret
+that the office gave out for it: a heartbeat's `ticket`, or a go-ahead's `grant`.
 
 The office numbers its orders. `as_of` is the latest order that a statement takes into account,
-which lets a till put statements and orders in sequence however they were delayed.
+so a box can put statements and orders in sequence however they were delayed.
 """
 
 import hashlib
@@ -23,9 +23,6 @@ LOCK_AFTER_REJECTIONS = 5
 MAX_FINGERPRINTS = 20
 MAX_VOUCHED = 100
 
-TRAINED = (Op.ENROL, Op.REPLACE, Op.CONFIRM)  # these need a go-ahead, and give a template
-ORDERED = (Op.ERASE, Op.LOCK, Op.UNLOCK)  # these need one too, and become an order to all tills
-
 Rejections = Annotated[int, Meta(ge=0, le=LOCK_AFTER_REJECTIONS)]
 
 
@@ -38,15 +35,16 @@ class Body(Struct, frozen=True, tag=str.lower):
 
 
 class Sync(Body, frozen=True):
-    """The heartbeat, which also announces the till's key. The reply is `Orders`."""
+    """The heartbeat, which also announces the box's key. The reply is `Orders`."""
 
-    ticket: str  # from the latest `Orders`: it shows that this is no recording
-    cursor: Count  # the receipt for every order up to this number
+    ticket: str  # It comes from the latest `Orders`, and shows that this is no recording.
+    cursor: Count  # The box has carried out every order up to this number.
     epoch: Name
-    first_seq: Count  # the oldest event that the till can still send
+    first_seq: Count  # This is the oldest event that the box can still send.
     last_seq: Count
-    vouched: Annotated[list[bytes], Meta(max_length=MAX_VOUCHED)]  # blanked, or by a former key
-    claims: list[str]  # those that it may still make good; the office drops its others
+    # The office takes events that are blanked, or signed by a former key, only from here.
+    vouched: Annotated[list[bytes], Meta(max_length=MAX_VOUCHED)]
+    claims: list[str]  # The box may still send these requests' changes. Its others are dropped.
     state: DeviceState
     reason: Text | None
     pad: Text | None
@@ -56,24 +54,24 @@ class Fetch(Body, frozen=True):
     """The reply is `Standing`."""
 
     customer: Text
-    version: Count  # the one that the till holds, or 0
+    version: Count  # The box has this version of the template, or 0 for none.
     epoch: Name
-    pen_data: bool = True  # false: only a template that the till lacks, and no fingerprints
-    digest: bytes = b""  # of the one that it holds: a restored office gives out versions again
+    pen_data: bool = True  # If false, the reply has no fingerprints.
+    digest: bytes = b""  # A restored office may reuse a version, so the digest is compared too.
 
 
 class Claim(Body, frozen=True):
-    """Asks leave to change a customer. The reply is `GoAhead`."""
+    """Asks for permission to change a customer. The reply is `GoAhead`."""
 
     request: Name
     op: Op
     customer: Text
-    binding: bool  # false: only asks whether it is worth the customer's while to sign
-    based_on: Count | None = None  # confirm: the version that was added to
+    binding: bool  # If false, it only asks whether the change would be allowed.
+    based_on: Count | None = None  # For `confirm`, this is the version that was added to.
 
 
 class Change(Body, frozen=True):
-    """What the till has committed on a go-ahead. The reply is `Receipt`, as for the next two."""
+    """A change that the box has committed after a go-ahead. The reply is `Receipt`."""
 
     request: Name
     customer: Text
@@ -82,7 +80,7 @@ class Change(Body, frozen=True):
 
 
 class Offer(Body, frozen=True):
-    """A customer from before the till had this office."""
+    """A customer from before the box had this office. The reply is `Receipt`."""
 
     customer: Text
     template: bytes
@@ -91,7 +89,7 @@ class Offer(Body, frozen=True):
 
 
 class Accepted(Body, frozen=True):
-    """Lets the other tills know a replay of an accepted signature."""
+    """Lets other boxes recognise a replay of an accepted signature. The reply is `Receipt`."""
 
     customer: Text
     as_of: Count
@@ -110,26 +108,26 @@ class Order(Struct, frozen=True):
     number: int
     kind: OrderKind = field(name="decree")
     customer: str
-    version: int  # of the customer's template at the time
+    version: int  # The customer's template had this version at the time.
 
 
 class Orders(Body, frozen=True):
     ticket: str
     orders: list[Order]
-    cursor: int  # where the till stands once it has carried them out
-    complete: bool  # no further order exists
-    again: bool  # the office wants another `Sync` at once
-    signed_seq: int  # it has stored every event of the epoch up to this
+    cursor: int  # This is the box's cursor once it has carried them out.
+    complete: bool  # No further order exists.
+    again: bool  # The office wants another `Sync` at once.
+    signed_seq: int  # The office has stored every event of the epoch up to this.
     may_change: bool
 
 
 class Standing(Body, frozen=True):
     as_of: int
-    version: int = 0  # 0: not enrolled
-    erased: int = 0  # the number of the latest such order, or 0
+    version: int = 0  # It is 0 if the customer is not enrolled.
+    erased: int = 0  # This and `unlocked` number the latest such order.
     unlocked: int = 0
-    rejections: int = 0  # in a row, at all tills
-    signed_seq: int = 0  # the till's events that this count includes
+    rejections: int = 0  # These are the rejections in a row, at all boxes.
+    signed_seq: int = 0  # That count includes the box's events up to this.
     template: bytes | None = None
     fingerprints: tuple[bytes, ...] = ()
     locked: bool = False
@@ -137,19 +135,19 @@ class Standing(Body, frozen=True):
 
 class GoAhead(Body, frozen=True):
     standing: Standing
-    grant: str = ""  # empty unless the claim was binding
-    version: int = 0  # for the new template
+    grant: str = ""  # It is empty unless the claim was binding.
+    version: int = 0  # The new template gets this version.
 
 
 class Receipt(Body, frozen=True):
-    """The till may now forget what it sent."""
+    """The box may now forget what it sent."""
 
-    kept: bool  # false: the office has something newer, and the till's copy must not be used
-    version: int = 0  # that the office gave an offered template
+    kept: bool  # If false, the office has something newer and the box's copy must not be used.
+    version: int = 0  # The office gave an offered template this version.
 
 
 class Refusal(Body, frozen=True):
-    """May be the reply to any question."""
+    """This may be the reply to any question."""
 
     reason: Reason
 

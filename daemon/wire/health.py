@@ -23,8 +23,14 @@ class Status(Struct, frozen=True):
     message: str | None
     pad: PadState | None
     versions: dict[str, str]
-    public_key: dict[str, str]  # a JSON Web Key
+    public_key: dict[str, str]  # This is a JSON Web Key.
     epoch: str | None
+
+
+class Echo(Struct, frozen=True):
+    """The payload of `check`, which `paraph check` sends and reads back."""
+
+    nonce: str
 
 
 class Metrics(Struct, omit_defaults=True, kw_only=True):

@@ -1,7 +1,7 @@
-"""One Ed25519 key pair a party, to sign with and to receive sealed data.
+"""Each party has one Ed25519 key pair, to sign with and to receive sealed data.
 
 Sealing is HPKE (RFC 9180) to the X25519 form of the same key, as age does with SSH keys. An
-operator therefore has one key to pin and one fingerprint to compare.
+operator therefore has one key to pin and one key id to compare.
 """
 
 import hashlib
@@ -36,7 +36,7 @@ def _signed_bytes(purpose: str, message: bytes) -> bytes:
 
 
 class PublicKey:
-    """Not a dataclass, which msgspec would expect as a table in a configuration file."""
+    """This is no dataclass, because msgspec would then expect a table in a configuration."""
 
     def __init__(self, raw: bytes) -> None:
         self.raw = raw
@@ -44,7 +44,7 @@ class PublicKey:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """From the 43 characters that `str()` gives, which are the `x` of its JSON Web Key."""
+        """Read the 43 characters that `str()` gives, which are the `x` of its JSON Web Key."""
         try:
             return cls(from_text(text))
         except ValueError:
@@ -55,7 +55,7 @@ class PublicKey:
 
     @cached_property
     def key_id(self) -> str:
-        """The fingerprint: the key's JWK thumbprint (RFC 7638)."""
+        """The key's JWK thumbprint (RFC 7638)."""
         members = msgspec.json.encode({"crv": "Ed25519", "kty": "OKP", "x": str(self)})
         return to_text(hashlib.sha256(members).digest())
 

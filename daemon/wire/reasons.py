@@ -3,11 +3,13 @@
 from enum import StrEnum
 from typing import Self
 
+from paraph.errors import ParaphError
+
 
 class Next(StrEnum):
-    RETRY = "retry"  # asking again may work
-    FALLBACK = "fallback"  # the box cannot tell: identify the customer another way
-    REFER = "refer"  # a person must look at this; it is not a fault to work around
+    RETRY = "retry"  # Asking again may work.
+    FALLBACK = "fallback"  # The box cannot tell, so identify the customer another way.
+    REFER = "refer"  # A person must look at this. It is not a fault to work around.
 
 
 RETRY, FALLBACK, REFER = Next
@@ -26,7 +28,7 @@ class Reason(StrEnum):
 
     @classmethod
     def from_code(cls, code: str) -> "Reason":
-        """The reason for an error's code. One that tills were never told of is `internal`."""
+        """Find the reason for an error's code. A code that tills do not know is `internal`."""
         return next((reason for reason in cls if reason == code), cls.INTERNAL)
 
     # Rejections.
@@ -36,7 +38,7 @@ class Reason(StrEnum):
     # The customer.
     NOT_ENROLLED = "not_enrolled", FALLBACK, "The customer is not enrolled. Enrol them first."
     ALREADY_ENROLLED = "already_enrolled", REFER, "The customer is enrolled. An admin can replace."
-    LOCKED = "locked", REFER, "Too many rejections in a row. An admin must unlock the customer."
+    LOCKED = "locked", REFER, "The customer is locked. An admin must unlock them."
 
     # The signing.
     TIMEOUT = "timeout", RETRY, "No signature was finished in time. Ask again."
@@ -66,7 +68,7 @@ class Reason(StrEnum):
     REVOKED = "revoked", REFER, "The office has revoked this box. Take it out of service."
     NOT_PERMITTED = "not_permitted", REFER, "The office does not allow this at this box."
     RATE_LIMITED = "rate_limited", FALLBACK, "This box has fetched too many templates. Wait."
-    CHANGING = "changing", RETRY, "A till is changing this customer's record. Ask again shortly."
+    CHANGING = "changing", RETRY, "A box is changing this customer's record. Ask again shortly."
 
     # Signatures kept from a verification.
     NOT_KEPT = "not_kept", REFER, "No signature is kept for this customer and target."
@@ -92,3 +94,11 @@ class Reason(StrEnum):
         "The box was restored. An admin must redo later erasures, replacements and locks, "
         "then send resume.",
     )
+
+
+class RequestError(ParaphError):
+    """Ends a request with this reason."""
+
+    def __init__(self, reason: Reason, message: str = "") -> None:
+        super().__init__(reason, message or reason.message)
+        self.reason = reason

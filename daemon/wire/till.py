@@ -1,4 +1,4 @@
-"""The asking side of the interface, for commands that send a request and wait for its answer."""
+"""A minimal till, for commands that send a request and wait for its answer."""
 
 import queue
 import secrets
@@ -25,8 +25,8 @@ from paraph.daemon.wire.operations import DEFAULT_TIMEOUT_S, Op, Request
 from paraph.daemon.wire.topics import Topics
 from paraph.errors import ParaphError
 
-ACKNOWLEDGE_S = 10  # a daemon answers, or reports progress, well within this
-WORK_S = 190  # the longest that it may then train
+ACKNOWLEDGE_S = 10  # A daemon answers, or reports progress, well within this.
+WORK_S = 190  # Training may then take this long.
 
 Payload = TypeVar("Payload")
 
@@ -78,12 +78,12 @@ class Till:
         raise ParaphError("no_answer", f"no answer under {where}: check the daemon and the ACL")
 
     def cancel(self, request: Request) -> None:
-        """Waits a moment for the broker to take it, as the caller is about to leave."""
+        """Cancel a request, and wait briefly for the broker because the caller is about to exit."""
         self.send(Op.CANCEL, Request(str(uuid.uuid4()), target=request.request_id))
         any(isinstance(event, Delivered) for event in self._listen(2))
 
     def wait_until(self, holds: Callable[[], object], timeout_s: float) -> bool:
-        """For a condition on `status` or `events`."""
+        """Wait for a condition on `status` or `events`."""
         return bool(holds()) or any(holds() for _ in self._listen(timeout_s))
 
     def _hear(self, op: Op, request_id: str, timeout_s: float) -> Progress | Response | None:

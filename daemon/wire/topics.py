@@ -1,4 +1,4 @@
-"""Where a device's messages lie. A topic never holds a customer's id."""
+"""The topics of one box. A topic never holds a customer's id."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Training and stroke extraction, each in a process that lives for one job.
+"""Training and stroke extraction each run in a worker process that lives for one job.
 
-There they cannot hold up the pad's reader or a decision, and their memory is given back.
+There they cannot delay the pad's reader or a decision, and their memory is given back.
 """

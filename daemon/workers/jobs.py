@@ -1,4 +1,4 @@
-"""What the daemon and its children say to each other, as MessagePack on their pipes."""
+"""Starts a worker process, and passes its job and its result as MessagePack over pipes."""
 
 import logging
 import os
@@ -17,30 +17,30 @@ from paraph.errors import ParaphError
 Job = TypeVar("Job")
 
 
-class Training(Struct, frozen=True):
+class TrainingJob(Struct, frozen=True):
     """Learn from the signatures alone, or add the one signature to a template."""
 
     signatures: list[bytes]
     template: bytes | None = None
-    version: int | None = None  # of that template
+    version: int | None = None  # This is that template's version.
 
 
 class TrainingResult(Struct, frozen=True, tag=True):
     template: bytes
-    based_on: int | None  # the version that was added to
+    based_on: int | None  # For `confirm`, this is the version that was added to.
     references: int
     complexity: float
     consistency: float
 
 
-class Measuring(Struct, frozen=True):
-    """The signature against the template's references; without one, those among themselves."""
+class StabilityJob(Struct, frozen=True):
+    """Compare the signature with the references, or without one the references with each other."""
 
     template: bytes
     signature: bytes | None
 
 
-class Measured(Struct, frozen=True, tag=True):
+class StabilityResult(Struct, frozen=True, tag=True):
     overall: float
     local: tuple[float, ...]
     snr_db: float
@@ -52,11 +52,11 @@ class JobError(Struct, frozen=True, tag=True):
     code: str
 
 
-Result = TrainingResult | Measured | JobError
+Result = TrainingResult | StabilityResult | JobError
 
 
 def serve(kind: type[Job], work: Callable[[Job], Result]) -> None:
-    """A child's whole life. Should the daemon die first, the pipes close and it leaves quietly."""
+    """Do one job inside a worker. If the daemon dies first, the pipes close and the worker ends."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if job := sys.stdin.buffer.read():
         try:
@@ -65,16 +65,16 @@ def serve(kind: type[Job], work: Callable[[Job], Result]) -> None:
             result = JobError(error.code)
         sys.stdout.buffer.write(msgspec.msgpack.encode(result))
         sys.stdout.buffer.flush()
-        os._exit(0)  # the daemon waits for the exit, and a tidy one would take some 50 ms
+        os._exit(0)  # The daemon waits for the exit, and a normal one takes about 50 ms.
 
 
-TIMEOUT_S = 180  # ten of the longest signatures on a slow board, with room to spare
+TIMEOUT_S = 180  # This is ample for ten of the longest signatures on a slow board.
 
 log = logging.getLogger(__name__)
 
 
-class Child:
-    """It starts loading its libraries at once, and then waits for its one job."""
+class WorkerProcess:
+    """The daemon's handle on a worker, which loads its libraries and then waits for its job."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -84,11 +84,13 @@ class Child:
             [sys.executable, "-P", "-m", f"paraph.daemon.workers.{name}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C is for the daemon, which then stops the child
+            start_new_session=True,  # Ctrl-C is for the daemon, which then stops the worker.
         )
 
-    def submit(self, job: Training | Measuring, done: Callable[[Result | None], object]) -> None:
-        """`done` is called on another thread, with None if the child died or hung."""
+    def submit(
+        self, job: TrainingJob | StabilityJob, done: Callable[[Result | None], object]
+    ) -> None:
+        """`done` is called on another thread, with None if the worker died or hung."""
         self._waiter = threading.Thread(target=self._wait, args=(job, done), daemon=True)
         self._waiter.start()
 
@@ -98,7 +100,9 @@ class Child:
         if self._waiter is None:
             self._process.communicate()
 
-    def _wait(self, job: Training | Measuring, done: Callable[[Result | None], object]) -> None:
+    def _wait(
+        self, job: TrainingJob | StabilityJob, done: Callable[[Result | None], object]
+    ) -> None:
         result = None
         try:
             output, _ = self._process.communicate(msgspec.msgpack.encode(job), TIMEOUT_S)

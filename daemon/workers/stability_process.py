@@ -1,12 +1,12 @@
-"""The child that measures stability."""
+"""The worker process that measures stability."""
 
-from paraph.daemon.workers.jobs import Measured, Measuring, serve
+from paraph.daemon.workers.jobs import StabilityJob, StabilityResult, serve
 from paraph.models.strokes.extraction import extract_strokes
 from paraph.models.strokes.stability import measure_stability, mutual_stability
 from paraph.models.template import decode_signature, decode_template
 
 
-def measure(job: Measuring) -> Measured:
+def measure(job: StabilityJob) -> StabilityResult:
     references = [extract_strokes(each) for each in decode_template(job.template).references]
     peaks = [reference.peaks for reference in references]
     if job.signature is None:
@@ -17,8 +17,10 @@ def measure(job: Measuring) -> Measured:
         subject = extract_strokes(decode_signature(job.signature))
         stability = measure_stability(subject.peaks, peaks)
     local = tuple(round(float(share), 4) for share in stability.local)
-    return Measured(round(float(stability.overall), 4), local, round(float(subject.snr_db), 2))
+    return StabilityResult(
+        round(float(stability.overall), 4), local, round(float(subject.snr_db), 2)
+    )
 
 
 if __name__ == "__main__":
-    serve(Measuring, measure)
+    serve(StabilityJob, measure)

@@ -1,4 +1,4 @@
-"""Works through the signatures whose stability event is still owed, one child process each."""
+"""Works through the stored signatures that still lack their stability event."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,62 +6,73 @@ from dataclasses import dataclass
 from msgspec.structs import asdict, replace
 
 from paraph.daemon.store import Store
-from paraph.daemon.store.signatures import Kept
+from paraph.daemon.store.signatures import StoredSignature
 from paraph.daemon.wire.events import StabilityEvent
 from paraph.daemon.wire.reasons import Reason
-from paraph.daemon.workers.jobs import Child, JobError, Measured, Measuring, Result
+from paraph.daemon.workers.jobs import (
+    JobError,
+    Result,
+    StabilityJob,
+    StabilityResult,
+    WorkerProcess,
+)
 
-MAX_ATTEMPTS = 3  # a child may be killed by chance, but one bad job must not block the rest
+MAX_ATTEMPTS = 3  # A worker may be killed by chance, but one bad job must not block the rest.
 
 
 @dataclass(frozen=True)
-class Measurement:
-    kept: Kept
+class StabilityJobEnded:
+    stored: StoredSignature
     result: Result | None
 
 
 class StabilityQueue:
-    def __init__(self, store: Store, post: Callable[[Measurement], object]) -> None:
-        self._store, self._post = store, post
-        self._child: Child | None = None
+    def __init__(
+        self,
+        store: Store,
+        post: Callable[[StabilityJobEnded], object],
+        make_worker: Callable[[str], WorkerProcess],
+    ) -> None:
+        self._store, self._post, self._make_worker = store, post, make_worker
+        self._worker: WorkerProcess | None = None
         self._busy = False
         self._attempts = 0
 
     def advance(self, verifying: str | None) -> None:
-        """Loading takes a child longer than measuring, so it loads while someone signs.
+        """Start the next job, or start a worker early while a customer is signing.
 
-        It holds no pen data until it has its job, and ends with that.
+        A worker takes longer to load than to measure. It holds no pen data until it has a job.
         """
         if self._busy:
             return
-        kept = None if self._store.fault else self._store.signatures.next_to_measure()
-        if not (kept or verifying):
+        stored = None if self._store.fault else self._store.signatures.next_to_measure()
+        if not (stored or verifying):
             self.stop()
             return
-        self._child = self._child or Child("stability_process")
-        if kept:
-            job = Measuring(self._store.customers.template(kept.customer), kept.signature)
-            self._child.submit(job, lambda result: self._post(Measurement(kept, result)))
+        self._worker = self._worker or self._make_worker("stability_process")
+        if stored:
+            job = StabilityJob(self._store.customers.template(stored.customer), stored.signature)
+            self._worker.submit(job, lambda result: self._post(StabilityJobEnded(stored, result)))
             self._busy = True
 
-    def record(self, measurement: Measurement) -> None:
-        kept, result = measurement.kept, measurement.result
-        self._child, self._busy = None, False
+    def record(self, ended: StabilityJobEnded) -> None:
+        stored, result = ended.stored, ended.result
+        self._worker, self._busy = None, False
         self._attempts += 1
         if result is None and self._attempts < MAX_ATTEMPTS:
             return
         self._attempts = 0
-        event = StabilityEvent(kept.request_id, kept.customer.name, kept.op)
-        if isinstance(result, Measured):
+        event = StabilityEvent(stored.request_id, stored.customer.name, stored.op)
+        if isinstance(result, StabilityResult):
             event = replace(event, strokes=len(result.local), **asdict(result))
         else:
             code = result.code if isinstance(result, JobError) else Reason.INTERNAL
             event = replace(event, reason=Reason.from_code(code))
         with self._store.transaction():
-            if self._store.signatures.mark_measured(kept):
+            if self._store.signatures.mark_measured(stored):
                 self._store.events.append(event)
 
     def stop(self) -> None:
-        if self._child:
-            self._child.stop()
-            self._child = None
+        if self._worker:
+            self._worker.stop()
+            self._worker = None

@@ -1,12 +1,12 @@
-"""The child that builds a template."""
+"""The worker process that builds a template."""
 
-from paraph.daemon.workers.jobs import Training, TrainingResult, serve
+from paraph.daemon.workers.jobs import TrainingJob, TrainingResult, serve
 from paraph.models.enrolment import add_reference, enrol
 from paraph.models.quality import measure_quality
 from paraph.models.template import decode_signature, decode_template, encode_template
 
 
-def train(job: Training) -> TrainingResult:
+def train(job: TrainingJob) -> TrainingResult:
     signatures = [decode_signature(signature) for signature in job.signatures]
     if job.template is None:
         template = enrol(signatures)
@@ -23,4 +23,4 @@ def train(job: Training) -> TrainingResult:
 
 
 if __name__ == "__main__":
-    serve(Training, train)
+    serve(TrainingJob, train)

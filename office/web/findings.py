@@ -19,43 +19,45 @@ SPIKE_WINDOW_S = 900
 SPIKE_REJECTIONS = 5
 
 KINDS = (
-    *("silent", "no_pad", "unavailable", "gap", "rejection_spike", *Alert),
-    *("change_overdue", "erasure_outstanding", "unapproved"),
-)
+    "silent", "no_pad", "unavailable", "gap", "rejection_spike", *Alert,
+    "change_overdue", "erasure_outstanding", "unapproved",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Finding:
     kind: str
-    till: str
+    box: str
     message: str
     customer: str | None = None
     since_unix: float | None = None
 
 
 def findings(connection: Connection, silent_after_s: float, now_unix: float) -> list[Finding]:
-    tills = devices.listing(connection)
+    boxes = devices.listing(connection)
     found = [
-        *filter(None, (_of_till(till, now_unix - silent_after_s) for till in tills)),
+        *filter(None, (_of_box(box, now_unix - silent_after_s) for box in boxes)),
         *_gaps(connection),
         *_spikes(connection, now_unix),
         *_alerts(connection, now_unix),
-        *_overdue(connection, {till.fingerprint: till.name for till in tills}, now_unix),
+        *_overdue(connection, {box.key_id: box.name for box in boxes}, now_unix),
         *_erasures(connection),
     ]
     return sorted(found, key=lambda finding: KINDS.index(finding.kind))
 
 
-def _of_till(till: Device, silent_unix: float) -> Finding | None:
-    if till.trust is Trust.PENDING:
-        return Finding("unapproved", till.name, f"It has announced the key {till.fingerprint}")
-    if till.trust is not Trust.APPROVED:
+def _of_box(box: Device, silent_unix: float) -> Finding | None:
+    if box.trust is Trust.PENDING:
+        return Finding("unapproved", box.name, f"It waits for approval of its key, {box.key_id}")
+    if box.trust is not Trust.APPROVED:
         return None
-    if till.seen_unix < silent_unix:
-        return Finding("silent", till.name, "No heartbeat has come", None, till.seen_unix)
-    if till.state == DeviceState.UNAVAILABLE:
-        kind = "no_pad" if (till.reason or "").startswith("pad_") else "unavailable"
-        return Finding(kind, till.name, f"It cannot verify: {till.reason}")
+    if box.seen_unix < silent_unix:
+        return Finding(
+            "silent", box.name, "The office has stopped hearing from it", None, box.seen_unix
+        )
+    if box.state == DeviceState.UNAVAILABLE:
+        kind = "no_pad" if (box.reason or "").startswith("pad_") else "unavailable"
+        return Finding(kind, box.name, f"It cannot verify: {box.reason}")
     return None
 
 
@@ -63,14 +65,14 @@ def _gaps(connection: Connection) -> list[Finding]:
     rows = connection.execute(select(streams).where(streams.c.last_seq > streams.c.signed_seq))
     return [
         Finding(
-            "gap", gap.till, f"Events are missing from seq {gap.signed_seq + 1} of {gap.last_seq}"
+            "gap", gap.box, f"Events are missing from seq {gap.signed_seq + 1} of {gap.last_seq}"
         )
         for gap in (Stream(*row) for row in rows)
     ]
 
 
 def _spikes(connection: Connection, now_unix: float) -> list[Finding]:
-    """Many rejections at one till, and more than it accepted: an attack, or a failing pad."""
+    """Find boxes that reject more than they accept, which means an attack or a failing pad."""
     rejected = func.count(case((events.c.outcome == Outcome.REJECTED.value, 1)))
     spikes = (
         select(events.c.site, events.c.device, rejected, func.count())
@@ -90,18 +92,21 @@ def _alerts(connection: Connection, now_unix: float) -> list[Finding]:
     recent = select(alerts).where(alerts.c.at_unix > now_unix - ALERT_DAYS * 86_400)
     rows = connection.execute(recent.order_by(alerts.c.at_unix.desc()).limit(MAX_ALERTS))
     return [
-        Finding(row.kind, row.till, MEANINGS[Alert(row.kind)], row.customer, row.at_unix)
+        Finding(row.kind, row.box, MEANINGS[Alert(row.kind)], row.customer, row.at_unix)
         for row in rows
     ]
 
 
 def _overdue(connection: Connection, names: dict[str, str], now_unix: float) -> list[Finding]:
     rows = connection.execute(select(claims).where(claims.c.at_unix < now_unix - LEASE_S))
-    message = "It had the go-ahead to {}, and has not reported back"
+    message = "It was allowed to {} this customer, and has not said that it did"
     return [
         Finding(
-            *("change_overdue", names.get(row.fingerprint, ""), message.format(row.op)),
-            *(row.customer, row.at_unix),
+            "change_overdue",
+            names.get(row.key_id, ""),
+            message.format(row.op),
+            row.customer,
+            row.at_unix,
         )
         for row in rows
     ]
@@ -111,9 +116,11 @@ def _erasures(connection: Connection) -> list[Finding]:
     found = []
     for erasure in orders.erasures(connection, limit=20):
         owing = erasure.outstanding
-        tills = ", ".join(owing[:3]) + (f" and {len(owing) - 3} more" if owing[3:] else "")
-        message = f"{len(owing)} of {len(owing) + len(erasure.receipts)} receipts have not come"
+        boxes = ", ".join(owing[:3]) + (f" and {len(owing) - 3} more" if owing[3:] else "")
+        message = (
+            f"{len(owing)} of {len(owing) + len(erasure.receipts)} boxes have not confirmed it"
+        )
         found.append(
-            Finding("erasure_outstanding", tills, message, erasure.customer, erasure.at_unix)
+            Finding("erasure_outstanding", boxes, message, erasure.customer, erasure.at_unix)
         )
     return found

@@ -11,7 +11,7 @@ from paraph.office.tables import events
 
 WIDTH, HEIGHT = 600, 150
 
-Entry = dict[str, Any]  # an event's fields, and `at_unix`
+Entry = dict[str, Any]  # It holds an event's fields, and `at_unix`.
 
 
 def latest_decisions(connection: Connection, limit: int) -> list[Entry]:
@@ -19,7 +19,7 @@ def latest_decisions(connection: Connection, limit: int) -> list[Entry]:
 
 
 def of_customer(connection: Connection, name: str, limit: int) -> list[Entry]:
-    """Newest first, though a till that was offline hands in its events late."""
+    """Sort by time, newest first, because a box that was offline sends its events late."""
     entries = _entries(connection, limit, events.c.customer == name)
     return sorted(entries, key=lambda entry: entry["at_unix"], reverse=True)
 
@@ -34,7 +34,7 @@ def _entries(connection: Connection, limit: int, condition: Any) -> list[Entry]:
 class Chart:
     """Values over time, in the units of an SVG that is WIDTH by HEIGHT."""
 
-    entries: Sequence[Entry]  # oldest first
+    entries: Sequence[Entry]  # The oldest comes first.
     low: float
     high: float
 

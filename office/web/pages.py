@@ -9,13 +9,12 @@ from flask import Flask, Response, abort, render_template, request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from paraph.daemon.wire.client import LOOPBACK
-from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS
 from paraph.errors import InputError, ParaphError
 from paraph.office import customers, devices, orders
 from paraph.office.config import OfficeConfig, WebSettings
-from paraph.office.database import Database
+from paraph.office.database import OfficeDatabase
 from paraph.office.export import ExportFormat, export
-from paraph.office.service import Service
+from paraph.office.service import OfficeService
 from paraph.office.web import history
 from paraph.office.web.findings import findings
 from paraph.office.web.metrics import OfficeCollector
@@ -28,11 +27,11 @@ HEADERS = {
     "Content-Security-Policy": "default-src 'self'; form-action 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",  # an erased customer must not live on in a browser's cache
+    "Cache-Control": "no-store",  # A browser's cache must not keep an erased customer.
 }
 
 
-def make_app(config: OfficeConfig, database: Database, service: Service) -> Flask:
+def make_app(config: OfficeConfig, database: OfficeDatabase, service: OfficeService) -> Flask:
     app = Flask(__package__)
     app.add_template_filter(_utc, "utc")
     app.jinja_env.globals |= {"WIDTH": history.WIDTH, "HEIGHT": history.HEIGHT}
@@ -50,7 +49,7 @@ def make_app(config: OfficeConfig, database: Database, service: Service) -> Flas
         )
 
     @app.get("/tills")
-    def tills() -> str:
+    def boxes() -> str:
         with database.reading() as connection:
             return render_template("tills.html", tills=devices.listing(connection))
 
@@ -64,7 +63,7 @@ def make_app(config: OfficeConfig, database: Database, service: Service) -> Flas
         return render_template(
             "customer.html",
             customer=master,
-            locked=master.rejections >= LOCK_AFTER_REJECTIONS,
+            locked=master.locked,
             erasures=erasures,
             entries=entries,
             scores=history.chart(entries, ("score", "threshold")),
@@ -92,7 +91,7 @@ def _guard(app: Flask, settings: WebSettings) -> None:
     @app.before_request
     def admit() -> Response | None:
         if login is None:
-            # Or a web site could point its own name at loopback, and read the page.
+            # Otherwise a web site could point its own name at loopback, and read the page.
             if urlsplit(f"//{request.host}").hostname not in LOOPBACK:
                 abort(403, "Without a login, the page answers only as localhost.")
             return None

@@ -1,7 +1,7 @@
 import re
 
 from paraph.drivers.formats import write_signature
-from tests.daemon.counter import genuine
+from tests.daemon.box import genuine
 from tests.rig import paraph
 
 

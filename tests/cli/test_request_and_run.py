@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from paraph.daemon.wire.keys import PrivateKey
-from tests.daemon.counter import genuine
+from tests.daemon.box import genuine
 from tests.end_to_end.conftest import with_alice
 from tests.rig import Rig, free_port, paraph
 from tests.rig.processes import PARAPH

@@ -1,11 +1,11 @@
 import pytest
 
-from tests.daemon.counter import Counter
+from tests.daemon.box import Box
 
 
 @pytest.fixture
-def counter(tmp_path):
+def box(tmp_path):
     """With alice enrolled."""
-    counter = Counter(tmp_path / "state")
-    counter.enrol()
-    return counter
+    box = Box(tmp_path / "state")
+    box.enrol()
+    return box

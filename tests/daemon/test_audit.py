@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from paraph.daemon.maintenance.audit.auditor import Auditor
 from paraph.daemon.maintenance.audit.exports import read_lines
-from paraph.daemon.maintenance.public_keys import Pin, read_pins
+from paraph.daemon.maintenance.public_keys import PinnedKey, read_pins
 from paraph.daemon.wire.chain import Link, sign_event
 from paraph.daemon.wire.events import AdminAction, AdminEvent
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.errors import InputError
-from tests.daemon.counter import Counter, genuine, stranger
+from tests.daemon.box import Box, genuine, stranger
 
 OLD, NEW = PrivateKey.generate(), PrivateKey.generate()
 UNLOCK = AdminEvent(AdminAction.UNLOCK, customer="alice")
@@ -22,7 +22,7 @@ ROTATE = AdminEvent(AdminAction.ROTATE, public_key=str(NEW.public))
 
 
 def report(lines, *keys, **options):
-    auditor = Auditor(key if isinstance(key, Pin) else Pin(key) for key in keys)
+    auditor = Auditor(key if isinstance(key, PinnedKey) else PinnedKey(key) for key in keys)
     text = "\n".join(line if isinstance(line, str) else json.dumps(line) for line in lines)
     for number, line in read_lines(io.BytesIO(text.encode())):
         auditor.read(str(number), line)
@@ -46,13 +46,13 @@ def chain(*steps, device="till", epoch="e"):
 
 @pytest.fixture(scope="module")
 def box(tmp_path_factory):
-    counter = Counter(tmp_path_factory.mktemp("audit"))
-    counter.enrol()
-    answers = [counter.verify(each) for each in (genuine(5), stranger(), genuine(6))]
-    events = counter.events()
-    counter.ask("erase", customer="alice")
-    key = counter.keys.device.public
-    return SimpleNamespace(key=key, answers=answers, events=events, erased=counter.events())
+    box = Box(tmp_path_factory.mktemp("audit"))
+    box.enrol()
+    answers = [box.verify(each) for each in (genuine(5), stranger(), genuine(6))]
+    events = box.events()
+    box.ask("erase", customer="alice")
+    key = box.keys.device.public
+    return SimpleNamespace(key=key, answers=answers, events=events, erased=box.events())
 
 
 def test_order_repeats_and_blanking_are_no_problem(box):
@@ -105,12 +105,12 @@ def test_a_box_that_tells_two_stories_is_found(tmp_path):
     assert audit(one + other[1:], OLD.public) == ["fork"]
     assert audit(one[:1] + other[1:], OLD.public) == ["broken_chain"]
 
-    counter = Counter(tmp_path)
-    counter.enrol()
-    told = counter.verify(genuine(5))
-    counter.store.query("DELETE FROM answers")
-    counter.verify(stranger(), request_id=told["request_id"])
-    assert audit([told, counter.events()[-1]], counter.keys.device.public) == ["contradiction"]
+    box = Box(tmp_path)
+    box.enrol()
+    told = box.verify(genuine(5))
+    box.store.query("DELETE FROM answers")
+    box.verify(stranger(), request_id=told["request_id"])
+    assert audit([told, box.events()[-1]], box.keys.device.public) == ["contradiction"]
 
 
 def test_a_key_is_followed_only_through_its_announcement():
@@ -122,7 +122,10 @@ def test_a_key_is_followed_only_through_its_announcement():
 
 
 def test_one_box_cannot_sign_for_another():
-    own, pins = chain((OLD, UNLOCK)), [Pin(OLD.public, "shop/till"), Pin(NEW.public, "shop/b")]
+    own, pins = (
+        chain((OLD, UNLOCK)),
+        [PinnedKey(OLD.public, "shop/till"), PinnedKey(NEW.public, "shop/b")],
+    )
     assert audit(own + chain((NEW, UNLOCK), device="b"), *pins) == []
     assert audit(own + chain((OLD, UNLOCK), device="b"), *pins) == ["unknown_key"]
     assert audit(own + chain((OLD, UNLOCK), device="b"), OLD.public) == ["shared_key"]
@@ -147,7 +150,7 @@ NAMES = st.sampled_from(["topic", "payload", "proof", "outcome", "salt", *Link._
 def test_no_line_raises(junk, in_an_event):
     if isinstance(junk, dict):
         junk = json.dumps(chain((OLD, UNLOCK))[0] | junk if in_an_event else junk).encode()
-    auditor = Auditor([Pin(OLD.public)])
+    auditor = Auditor([PinnedKey(OLD.public)])
     auditor.read("1", junk)
     found = auditor.report()
     assert found.problems or found.other_lines or found.chains

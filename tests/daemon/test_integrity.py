@@ -8,17 +8,17 @@ import pytest
 from paraph.daemon.store import database, integrity
 from paraph.daemon.store.database import StoreError
 from paraph.daemon.store.integrity import connect_to_read, find_damage
-from tests.daemon.counter import ending, genuine
+from tests.daemon.box import ending, genuine
 from tests.daemon.maintenance.test_check import EMPTY_AN_INDEX, run_sql
 from tests.rig import wait_for
 from tests.rig.processes import PATIENCE_S
 
 
 @pytest.fixture
-def large(counter, monkeypatch):
+def large(box, monkeypatch):
     monkeypatch.setattr(database, "CHECK_AT_START_BYTES", 0)
-    counter.store.close()
-    return counter
+    box.store.close()
+    return box
 
 
 def test_damage_in_a_large_store_is_found_after_the_start(large, monkeypatch):
@@ -48,10 +48,10 @@ def test_an_erasure_does_not_wait_for_that_check(large):
     assert large.store._check.finding is None
 
 
-def test_an_erasure_beside_a_reader_is_completed_when_that_has_gone(counter):
-    with closing(connect_to_read(counter.store.path)) as reader:
+def test_an_erasure_beside_a_reader_is_completed_when_that_has_gone(box):
+    with closing(connect_to_read(box.store.path)) as reader:
         reader.execute("BEGIN")
         [(key,)] = reader.execute("SELECT key FROM customers").fetchall()
-        assert counter.ask("erase", customer="alice")["outcome"] == "done"
-    counter.prune()
-    assert key not in counter.files()
+        assert box.ask("erase", customer="alice")["outcome"] == "done"
+    box.prune()
+    assert key not in box.files()

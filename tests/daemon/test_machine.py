@@ -10,14 +10,14 @@ from paraph.daemon.machine import actions as do
 from paraph.daemon.machine import step
 from paraph.daemon.machine.admission import MAX_EARLY_CANCELS
 from paraph.daemon.machine.events import (
-    Asked,
     Captured,
     CaptureFailed,
+    CustomerState,
+    Duplicate,
     Failed,
     InkStarted,
     PadChanged,
-    Seen,
-    Standing,
+    RequestReceived,
     Tick,
     Trained,
 )
@@ -45,8 +45,10 @@ def key(number):
     return uuid.UUID(int=number).hex
 
 
-def asked(op, number=1, standing=Standing.ENROLLED, seen=Seen.NEVER, **fields):
-    return Asked(Call(op, Request(key(number), **fields)), seen, standing, expired=False)
+def asked(op, number=1, standing=CustomerState.ENROLLED, duplicate=Duplicate.NO, **fields):
+    return RequestReceived(
+        Call(op, Request(key(number), **fields)), duplicate, standing, expired=False
+    )
 
 
 def run(*events, state=None, now_mono=0.0):
@@ -61,20 +63,25 @@ def kinds(actions):
     return [type(action) for action in actions]
 
 
-ENROL = asked(Op.ENROL, standing=Standing.UNKNOWN, customer="a")
+ENROL = asked(Op.ENROL, standing=CustomerState.UNKNOWN, customer="a")
 
 
 def test_a_verification_is_admitted_before_the_pad_is_listened_to():
-    assert kinds(run(asked(Op.VERIFY))[1]) == [do.Admit, do.Listen, do.Report, do.Prepare]
+    assert kinds(run(asked(Op.VERIFY))[1]) == [
+        do.Admit,
+        do.StartCapture,
+        do.SendProgress,
+        do.Prepare,
+    ]
 
 
 def test_a_repeat_of_a_running_request_only_repeats_its_progress():
-    _, [report] = run(asked(Op.VERIFY), InkStarted(), asked(Op.VERIFY, seen=Seen.SAME))
+    _, [report] = run(asked(Op.VERIFY), InkStarted(), asked(Op.VERIFY, duplicate=Duplicate.SAME))
     assert report.progress.step == "signing"
 
 
 def test_the_timeout_holds_for_each_signature():
-    enrol = asked(Op.ENROL, standing=Standing.UNKNOWN, timeout_s=10)
+    enrol = asked(Op.ENROL, standing=CustomerState.UNKNOWN, timeout_s=10)
     state, _ = run(Captured("good"), state=run(enrol)[0], now_mono=9)
     assert run(Tick(), state=state, now_mono=18.9)[1] == []
     assert run(Tick(), state=state, now_mono=19)[1][-1] == do.Fail(enrol.call, Reason.TIMEOUT)
@@ -110,7 +117,7 @@ def test_a_late_finish_does_not_spoil_an_enrolments_next_sample():
 
 def test_a_confirmation_leaves_the_pad_free_but_not_the_trainer():
     confirm = asked(Op.CONFIRM, 2, target=key(9))
-    assert do.Listen in kinds(run(confirm, asked(Op.VERIFY))[1])
+    assert do.StartCapture in kinds(run(confirm, asked(Op.VERIFY))[1])
     assert run(confirm, ENROL)[1] == [do.Refuse(ENROL.call, Reason.BUSY)]
 
 
@@ -137,22 +144,22 @@ class World(RuleBasedStateMachine):
             assert action.call.key not in self.stored
             self.stored[action.call.key] = self.running[action.call.key] = action.call
             self.ink = self.ink if action.call.op is Op.CONFIRM else []
-        elif isinstance(action, do.Ending):
+        elif isinstance(action, do.Completion):
             assert action.call.key not in self.ended
             assert self.running.pop(action.call.key, None) or not isinstance(
-                action, do.Decide | do.Keep
+                action, do.Decide | do.SaveTemplate
             )
             self.stored[action.call.key] = action.call
             self.ended.add(action.call.key)
-        elif isinstance(action, do.Repeat):
+        elif isinstance(action, do.ResendAnswer):
             assert action.call.key in self.ended
-        elif isinstance(action, do.Report) and action.progress.step == "waiting":
+        elif isinstance(action, do.SendProgress) and action.progress.step == "waiting":
             assert self.listening
 
     def use_devices(self, action):
         match action:
-            case do.Listen() | do.StopListening():
-                self.listening = isinstance(action, do.Listen)
+            case do.StartCapture() | do.StopCapture():
+                self.listening = isinstance(action, do.StartCapture)
             case do.StartTrainer() | do.Retrain():
                 assert not self.trainer_up
                 self.trainer_up = True
@@ -170,7 +177,7 @@ class World(RuleBasedStateMachine):
 
     @rule(
         op=st.sampled_from([*Op, *[Op.VERIFY, Op.ENROL, Op.REPLACE] * 3]),
-        standing=st.sampled_from(Standing),
+        standing=st.sampled_from(CustomerState),
         customer=st.sampled_from("ab"),
         expired=st.sampled_from([False] * 5 + [True]),
         data=st.data(),
@@ -179,16 +186,18 @@ class World(RuleBasedStateMachine):
         self.count += 1
         target = data.draw(st.sampled_from([*self.running, key(self.count + 1), key(1)]))
         call = Call(op, Request(key(self.count), customer, target=target, timeout_s=10))
-        self.tell(Asked(call, Seen.NEVER, standing, expired))
+        self.tell(RequestReceived(call, Duplicate.NO, standing, expired))
         assert not (expired and call.key in self.stored)
 
     @precondition(lambda self: self.stored)
-    @rule(seen=st.sampled_from([Seen.SAME, Seen.WITH_OTHER_CONTENT]), data=st.data())
-    def ask_again(self, seen, data):
+    @rule(duplicate=st.sampled_from([Duplicate.SAME, Duplicate.CONFLICTING]), data=st.data())
+    def ask_again(self, duplicate, data):
         before, call = self.state, data.draw(st.sampled_from(list(self.stored.values())))
-        actions = self.tell(Asked(call, seen, Standing.ENROLLED, expired=True))
+        actions = self.tell(RequestReceived(call, duplicate, CustomerState.ENROLLED, expired=True))
         assert self.state == before
-        assert set(kinds(actions)) <= ({do.Repeat, do.Report} if seen is Seen.SAME else {do.Refuse})
+        assert set(kinds(actions)) <= (
+            {do.ResendAnswer, do.SendProgress} if duplicate is Duplicate.SAME else {do.Refuse}
+        )
 
     @rule(qualities=st.lists(st.sampled_from(["good"] * 4 + ["line", "odd"]), max_size=4))
     def sign_several(self, qualities):
@@ -228,7 +237,7 @@ class World(RuleBasedStateMachine):
         ops = [call.op for call in self.running.values()]
         assert all(self.state.running(each) for each in self.running)
         assert len(ops) == bool(self.state.session) + bool(self.state.confirming)
-        assert self.listening == bool(self.state.session and self.state.session.listening)
+        assert self.listening == bool(self.state.session and self.state.session.capturing)
         assert self.trainer_up == sum(op is not Op.VERIFY for op in ops)
         assert len(self.state.cancelled) <= MAX_EARLY_CANCELS
 

@@ -3,14 +3,14 @@
 import logging
 import queue
 
-from paraph.daemon import status as host
+from paraph.daemon import status
 from paraph.daemon.inbox import Inbox
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Malformed
-from paraph.daemon.workers.jobs import Child, JobError, Measuring
+from paraph.daemon.workers.jobs import JobError, StabilityJob, WorkerProcess
 from paraph.daemon.workers.stability_queue import StabilityQueue
 from paraph.logging import LOG_LINES_A_MINUTE, FloodFilter
-from tests.daemon.counter import genuine
+from tests.daemon.box import genuine
 
 
 def test_in_a_flood_news_goes_first_and_the_newest_requests_stay():
@@ -32,18 +32,18 @@ def test_a_flood_of_lines_does_not_crowd_out_an_error():
     assert limit.filter(logging.makeLogRecord({"levelno": logging.ERROR}))
 
 
-def test_a_child_tells_a_bad_job_from_its_own_death():
+def test_a_worker_tells_a_bad_job_from_its_own_death():
     results = queue.SimpleQueue()
-    Child("stability_process").submit(Measuring(b"not a template", None), results.put)
+    WorkerProcess("stability_process").submit(StabilityJob(b"not a template", None), results.put)
     assert isinstance(results.get(timeout=90), JobError)
-    doomed = Child("stability_process")
+    doomed = WorkerProcess("stability_process")
     doomed._process.kill()
-    doomed.submit(Measuring(bytes(10**6), None), results.put)
+    doomed.submit(StabilityJob(bytes(10**6), None), results.put)
     assert results.get(timeout=90) is None
 
 
 def test_temperature_and_undervoltage_come_from_sysfs(tmp_path):
-    assert (host.temperature_c(tmp_path), host.undervoltage(tmp_path)) == (None, None)
+    assert (status.temperature_c(tmp_path), status.undervoltage(tmp_path)) == (None, None)
     for name, text in {
         "thermal/thermal_zone0/temp": "48312",
         "hwmon/hwmon0/name": "cpu_thermal",
@@ -52,24 +52,24 @@ def test_temperature_and_undervoltage_come_from_sysfs(tmp_path):
     }.items():
         (tmp_path / "class" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "class" / name).write_text(f"{text}\n")
-    assert (host.temperature_c(tmp_path), host.undervoltage(tmp_path)) == (48.312, 1)
+    assert (status.temperature_c(tmp_path), status.undervoltage(tmp_path)) == (48.312, 1)
 
 
-def test_the_measuring_child_loads_during_a_verification_and_does_not_linger(counter):
+def test_the_measuring_worker_loads_during_a_verification_and_does_not_linger(box):
     results = queue.SimpleQueue()
-    stability = StabilityQueue(counter.store, results.put)
+    stability = StabilityQueue(box.store, results.put, WorkerProcess)
     stability.advance(None)
     stability.record(results.get(timeout=90))
 
     stability.advance("alice")
-    early = stability._child
-    counter.verify(genuine(5))
+    early = stability._worker
+    box.verify(genuine(5))
     stability.advance(None)
     stability.record(results.get(timeout=90))
     assert early._process.returncode == 0
-    assert [event["reason"] for event in counter.events("stability")] == [None, None]
+    assert [event["reason"] for event in box.events("stability")] == [None, None]
 
     stability.advance("alice")
-    unneeded = stability._child
+    unneeded = stability._worker
     stability.advance(None)
     assert unneeded._process.returncode is not None

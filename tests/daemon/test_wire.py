@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from paraph.daemon.wire.answers import Claims, Outcome, check_proof, sign_proof
-from paraph.daemon.wire.bundle import Parcel, open_bundle, seal_bundle
+from paraph.daemon.wire.bundle import BundleContent, open_bundle, seal_bundle
 from paraph.daemon.wire.chain import Link, SignedEvent, check_event, decode_event, sign_event
 from paraph.daemon.wire.events import StabilityEvent
 from paraph.daemon.wire.keys import PrivateKey, PublicKey
@@ -144,9 +144,9 @@ def test_blanking_keeps_the_chain():
 
 
 def test_a_bundle_opens_only_for_its_recipient_and_from_a_pinned_sender():
-    parcel = Parcel("template", "alice", b"pen data")
-    bundle = seal_bundle(parcel, BOX, OTHER.public)
-    assert open_bundle(bundle, OTHER, [BOX.public]) == parcel
+    content = BundleContent("template", "alice", b"pen data")
+    bundle = seal_bundle(content, BOX, OTHER.public)
+    assert open_bundle(bundle, OTHER, [BOX.public]) == content
     assert code_of(open_bundle, bundle, THIRD, [BOX.public]) == "bad_bundle"
     assert code_of(open_bundle, bundle[:-9], OTHER, [BOX.public]) == "bad_bundle"
     assert code_of(open_bundle, bundle, OTHER, [THIRD.public]) == "unknown_peer"

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from deploy.paraph_setup import logins
-from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.operations import Op, Role
 from tests.deploy.installation import Installation
 
 BOX = "paraph/v1/shop/box/"
@@ -18,9 +18,7 @@ ASK, REPLY = f"{BOX}office/ask", f"{BOX}office/reply"
 STRAYS = {"elsewhere", f"{BOX}other", f"{BOX}request/verify/erase", f"{BOX}status/x"}
 TOPICS = REQUESTS | RESPONSES | EVENTS | STRAYS | {STATUS, METRICS, PROGRESS, CHECK, ASK, REPLY}
 
-TILL = ["verify", "finish", "cancel", "result"]
-ENROLLER = [*TILL, "enrol", "confirm"]
-ADMIN = [*ENROLLER, "replace", "erase", "lock", "unlock", "export", "import", "events", "resume"]
+TILL, ENROLLER, ADMIN = map(Op.allowed_for, Role)
 
 
 def asking(ops, *further):

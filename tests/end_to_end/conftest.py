@@ -1,16 +1,16 @@
 import pytest
 
 from paraph.simulator.bench import through_pad
-from tests.daemon.counter import Counter, genuine
+from tests.daemon.box import Box, genuine
 from tests.rig import Rig
 
 
 def with_alice(folder):
     """Enrols her ahead of the daemon, as signing five times takes a quarter of a minute."""
-    counter = Counter(folder / "state")
+    box = Box(folder / "state")
     references = [through_pad("wacom-v", genuine(attempt)) for attempt in range(5)]
-    assert counter.ask("enrol", *references, customer="alice")["outcome"] == "done"
-    counter.store.close()
+    assert box.ask("enrol", *references, customer="alice")["outcome"] == "done"
+    box.store.close()
     return folder
 
 

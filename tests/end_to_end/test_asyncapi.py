@@ -8,9 +8,9 @@ from jsonschema import Draft202012Validator, ValidationError
 
 from paraph.daemon.asyncapi import describe
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.operations import Op, Request
 from paraph.daemon.wire.requests import Call, parse_request
-from tests.daemon.counter import genuine
+from tests.daemon.box import genuine
 from tests.end_to_end.conftest import with_alice
 from tests.rig import Rig, new_id
 
@@ -21,6 +21,15 @@ PAYLOADS = {
     for channel in SHIPPED["channels"].values()
     for message in channel["messages"].values()
 }
+VALUES = dict.fromkeys(Request.__struct_fields__, "alice") | {
+    "request_id": new_id(),
+    "target": new_id(),
+    "timeout_s": 5,
+    "expires_at": 2e9,
+    "policy": "strict",
+    "references": 3,
+    "seq": 1,
+}
 
 
 def validator(topic):
@@ -30,8 +39,7 @@ def validator(topic):
 
 
 def fields_for(op):
-    values = {"target": new_id(), "seq": 1}
-    return {name: values.get(name, "alice") for name in op.spec.required}
+    return {name: VALUES[name] for name in op.spec.required}
 
 
 def test_the_file_is_current():
@@ -44,8 +52,9 @@ def test_the_file_and_the_daemon_admit_the_same_requests(op):
     whole = {"request_id": new_id(), **fields_for(op)}
     lacking = [{name: whole[name] for name in whole.keys() - {left}} for left in whole]
     spoilt = [whole | {name: value} for name in [*whole, "polcy"] for value in (None, "a\nb", -1)]
+    extended = [whole | {name: value} for name, value in VALUES.items()]
     assert validator(f"request/{op}").is_valid(whole)
-    for request in [whole, *lacking, *spoilt]:
+    for request in [whole, *lacking, *spoilt, *extended]:
         admitted = isinstance(parse_request(op, json.dumps(request).encode()), Call)
         assert validator(f"request/{op}").is_valid(request) == admitted, request
 

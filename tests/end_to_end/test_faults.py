@@ -7,7 +7,7 @@ import socket
 
 from paraph.daemon.wire.chain import check_event, decode_event
 from paraph.daemon.wire.keys import PublicKey
-from tests.daemon.counter import ending, genuine
+from tests.daemon.box import ending, genuine
 from tests.end_to_end.conftest import with_alice
 from tests.rig import Daemon, Mosquitto, PlainClient, Rig, Simulator, wait_for
 

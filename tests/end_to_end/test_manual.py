@@ -8,13 +8,13 @@ import pytest
 from msgspec.structs import fields
 
 from paraph.daemon import config
-from paraph.daemon.wire import answers, chain, events, health, requests
-from paraph.daemon.wire import answers as proof
+from paraph.daemon.wire import answers, chain, events, health
 from paraph.daemon.wire.client import MqttSettings
+from paraph.daemon.wire.operations import Op, Request, Role
 from paraph.daemon.wire.reasons import Reason
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadFault
-from tests.daemon.counter import ending, genuine
+from tests.daemon.box import ending, genuine
 from tests.end_to_end.conftest import with_alice
 from tests.rig import Rig, Simulator, new_id
 
@@ -80,17 +80,27 @@ def test_the_reference_has_every_reason_with_its_advice():
     assert dict(rows) == {reason.value: reason.next.value for reason in Reason}
 
 
+def test_the_reference_has_the_table_of_operations():
+    rows = re.findall(
+        rf"^\| `(\w+)` \| ({'|'.join(Role)}) \|(.*?)\|(.*?)\|", (DOCS / "mqtt.md").read_text(), re.M
+    )
+    names = re.compile(r"`(\w+)`").findall
+    assert [(op, role, names(needs), names(may_have)) for op, role, needs, may_have in rows] == [
+        (op, op.spec.role, list(op.spec.required), list(op.spec.optional)) for op in Op
+    ]
+
+
 PAYLOADS = [
-    *(requests.Request, answers.Response, proof.Claims, health.Status, health.Metrics, chain.Link),
-    *(events.DecisionEvent, events.StabilityEvent, events.AdminEvent),
-]
+    Request, answers.Response, answers.Claims, health.Status, health.Metrics, chain.Link,
+    events.DecisionEvent, events.StabilityEvent, events.AdminEvent,
+]  # fmt: skip
 TABLES = [MqttSettings, PadSettings, config.VerifierSettings, config.Retention]
 
 
 @pytest.mark.parametrize(
     ("page", "structs", "names"),
     [
-        ("mqtt.md", PAYLOADS, [*requests.Op, *answers.Step, *events.AdminAction, *PadFault]),
+        ("mqtt.md", PAYLOADS, [*Op, *answers.Step, *events.AdminAction, *PadFault]),
         ("configuration.md", TABLES, ["site", "device", "state_dir", "metrics_interval_s"]),
     ],
 )

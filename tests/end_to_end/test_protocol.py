@@ -9,7 +9,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from paraph.simulator.virtual_pad import VirtualPad
-from tests.daemon.counter import ending, genuine
+from tests.daemon.box import ending, genuine
 from tests.end_to_end.conftest import with_alice
 from tests.rig import Daemon, Mosquitto, PlainClient, Rig, new_id, wait_for
 

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from paraph.daemon.maintenance.audit.auditor import Auditor
-from paraph.daemon.maintenance.public_keys import Pin
+from paraph.daemon.maintenance.public_keys import PinnedKey
 from paraph.daemon.wire.keys import PublicKey
-from tests.faults.traffic import TIMEOUT_S, Asked
+from tests.faults.traffic import TIMEOUT_S, RequestReceived
 
 # Not final answers: the request was not admitted, and may be sent again.
 REFUSALS = {"busy", "pending", "unknown_request", "store_unavailable"}
@@ -17,7 +17,7 @@ NEVER_DUE = {"internal", "store_damaged", "conflict", "replay"}
 @dataclass
 class Record:
     key: PublicKey
-    asked: dict[str, Asked]
+    asked: dict[str, RequestReceived]
     heard: list[tuple[str, dict]]  # during the faults
     timeouts_mono: dict[str, float]  # when each `timeout` was first heard
     repeated: dict[str, dict]  # afterwards: the answer to each admitted request, sent again
@@ -91,7 +91,7 @@ def _of_events(record):
 
 
 def _of_audit(record):
-    auditor = Auditor([Pin(record.key)])
+    auditor = Auditor([PinnedKey(record.key)])
     for body in [*record.stored, *record.repeated.values()]:
         auditor.read(body["request_id"], json.dumps(body).encode())
     report = auditor.report(complete=True)

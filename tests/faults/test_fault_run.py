@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from tests.daemon.counter import ending
+from tests.daemon.box import ending
 from tests.faults.box import FaultyBox
 from tests.faults.record import broken_promises
 from tests.faults.run import Run

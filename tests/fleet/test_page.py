@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from paraph.daemon.wire.answers import Outcome
-from tests.office.chain import Chain
+from tests.office.fleet import Chain
 from tests.rig import Mosquitto
 from tests.rig.office import Office
 from tests.rig.processes import PARAPH, PATIENCE_S
@@ -82,7 +82,7 @@ def test_the_page_leads_with_exceptions_is_live_and_keeps_text_as_text(served, p
     with download.value.path().open(newline="") as file:
         assert [row["customer"] for row in csv.DictReader(file)] == ["'=1+1"] * 3
 
-    page.get_by_role("link", name="Tills").click()
+    page.get_by_role("link", name="Boxes").click()
     expect(page.locator("#tills")).to_contain_text(north.fingerprint)
     assert troubles == []
     assert all(url.startswith(office.url) for url in fetched)

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.office.chain import Chain
+from tests.office.fleet import Fleet
 from tests.rig.postgres import running_postgres
 
 
@@ -20,16 +20,16 @@ def database_url(request):
 
 
 @pytest.fixture
-def chain(tmp_path, database_url):
-    chain = Chain(tmp_path, database_url)
-    yield chain
-    chain.database.close()
+def fleet(tmp_path, database_url):
+    fleet = Fleet(tmp_path, database_url)
+    yield fleet
+    fleet.database.close()
 
 
 @pytest.fixture
-def shops(chain):
-    """Two tills, with alice enrolled at the first and known to the second."""
-    north, south = chain.till("north"), chain.till("south")
+def shops(fleet):
+    """Two boxes, with alice enrolled at the first and known to the second."""
+    north, south = fleet.box("north"), fleet.box("south")
     north.enrol()
     assert south.genuine() == ("accepted", None)
     return north, south

@@ -5,62 +5,62 @@ import json
 from msgspec.structs import replace
 
 from paraph.daemon.config import Retention
-from paraph.daemon.store.keys import Keyring
+from paraph.daemon.store.keys import BoxKeys
 from paraph.daemon.wire.chain import SignedEvent, sign_event
 from paraph.daemon.wire.events import AdminAction, AdminEvent
-from paraph.daemon.wire.health import DeviceState
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.office import events as intake
-from tests.office.chain import SYNC_S
+from paraph.drivers.status import PadFault, PadStatus
+from paraph.office import events
+from tests.office.fleet import SYNC_S
 
 
-def make_events(till, count):
-    with till.store.transaction():
+def make_events(box, count):
+    with box.store.transaction():
         for _ in range(count):
-            till.store.events.append(AdminEvent(AdminAction.EXPORT, customer="bob"))
-    return till.store.events.read(1, 1000)
+            box.store.events.append(AdminEvent(AdminAction.EXPORT, customer="bob"))
+    return box.store.events.read(1, 1000)
 
 
-def test_a_gap_is_shown_and_asked_for_again(chain):
-    till = chain.till("north")
-    chain.carries = lambda payload: json.loads(payload)["seq"] != 2
-    make_events(till, 4)
-    chain.settle()
-    assert [event["seq"] for event in chain.events()] == [1, 3, 4]
-    assert (chain.findings(), till.store.events.signed_seq) == ([("gap", "shop/north")], 1)
-    chain.carries = lambda _: True
-    chain.settle()
-    assert (chain.events(), chain.findings()) == (till.events(), [])
-    assert till.store.events.signed_seq == 4
+def test_a_gap_is_shown_and_asked_for_again(fleet):
+    box = fleet.box("north")
+    fleet.carries = lambda payload: json.loads(payload)["seq"] != 2
+    make_events(box, 4)
+    fleet.settle()
+    assert [event["seq"] for event in fleet.events()] == [1, 3, 4]
+    assert (fleet.findings(), box.store.events.signed_seq) == ([("gap", "shop/north")], 1)
+    fleet.carries = lambda _: True
+    fleet.settle()
+    assert (fleet.events(), fleet.findings()) == (box.events(), [])
+    assert box.store.events.signed_seq == 4
 
 
-def test_order_and_repeats_do_not_matter(chain):
-    till = chain.till("north")
-    payloads = [event.encode() for event in make_events(till, 450)]
+def test_order_and_repeats_do_not_matter(fleet):
+    box = fleet.box("north")
+    payloads = [event.encode() for event in make_events(box, 450)]
     for batch in (payloads[:0:-1], payloads[5:9] * 2, payloads[:1] * 2):
-        chain.clerk.take_events(batch)
-    assert (chain.events(), chain.findings()) == (till.events(), [])
+        fleet.handler.store_events(batch)
+    assert (fleet.events(), fleet.findings()) == (box.events(), [])
 
 
-def test_a_till_prunes_nothing_that_the_office_has_not_signed_for(chain):
-    till = chain.till("north", retention=Retention(events_days=1, max_events=100))
-    till.online = False
-    make_events(till, 150)
-    chain.run(2 * 86_400)
-    make_events(till, 1)
-    till.prune()
-    assert len(till.events()) == 151
-    till.online = True
-    chain.settle()
-    till.prune()
-    assert (len(till.events()), len(chain.events())) == (1, 151)
+def test_a_box_prunes_nothing_that_the_office_has_not_signed_for(fleet):
+    box = fleet.box("north", retention=Retention(events_days=1, max_events=100))
+    box.online = False
+    make_events(box, 150)
+    fleet.run(2 * 86_400)
+    make_events(box, 1)
+    box.prune()
+    assert len(box.events()) == 151
+    box.online = True
+    fleet.settle()
+    box.prune()
+    assert (len(box.events()), len(fleet.events())) == (1, 151)
 
 
-def test_what_a_till_did_not_sign_as_it_stands_is_not_stored(chain):
-    north, south = chain.till("north"), chain.till("south")
+def test_what_a_box_did_not_sign_as_it_stands_is_not_stored(fleet):
+    north, south = fleet.box("north"), fleet.box("south")
     [event] = make_events(north, 1)
     body = AdminEvent(AdminAction.EXPORT, customer="bob")
-    chain.clerk.take_events(
+    fleet.handler.store_events(
         [
             SignedEvent(event.link, event.body | {"customer": "eve"}).encode(),
             SignedEvent(event.link, None).encode(),
@@ -76,52 +76,53 @@ def test_what_a_till_did_not_sign_as_it_stands_is_not_stored(chain):
             ),
         ]
     )
-    assert (chain.events(), chain.clerk.events["invalid"]) == ([], 10)
+    assert (fleet.events(), fleet.handler.events["invalid"]) == ([], 10)
 
 
-def test_a_fork_raises_an_alert(chain):
-    till = chain.till("north")
-    [event] = make_events(till, 1)
-    twin = sign_event(event.link, AdminEvent(AdminAction.RESUME), till.keys.device)
-    chain.clerk.take_events([twin.encode()])
-    assert chain.findings() == []
-    chain.clerk.take_events([make_events(till, 1)[1].encode()])
-    assert chain.findings() == [("chain_broken", "shop/north")]
+def test_a_fork_raises_an_alert(fleet):
+    box = fleet.box("north")
+    [event] = make_events(box, 1)
+    twin = sign_event(event.link, AdminEvent(AdminAction.RESUME), box.keys.device)
+    fleet.handler.store_events([twin.encode()])
+    assert fleet.findings() == []
+    fleet.handler.store_events([make_events(box, 1)[1].encode()])
+    assert fleet.findings() == [("chain_broken", "shop/north")]
 
 
-def test_a_history_from_before_the_office_comes_as_far_as_it_was_kept(chain):
-    till = chain.lone_till("north", retention=Retention(max_events=100))
-    make_events(till, 120)
-    till.publish_events()
-    make_events(till, 1)
-    till.config = replace(till.config, office=chain.settings())
-    till.keys = Keyring(PrivateKey.generate(), till.keys.store)  # the office never saw the old one
-    till.start()
-    make_events(till, 1)
-    chain.approve(till)
-    chain.settle()
-    assert (chain.events(), chain.findings()) == (till.events(), [("events_lost", "shop/north")])
+def test_a_history_from_before_the_office_comes_as_far_as_it_was_kept(fleet):
+    box = fleet.lone_box("north", retention=Retention(max_events=100))
+    make_events(box, 120)
+    box.take_sent()
+    make_events(box, 1)
+    box.config = replace(box.config, office=fleet.settings())
+    box.keys = BoxKeys(PrivateKey.generate(), box.keys.store)  # the office never saw the old one
+    box.start()
+    make_events(box, 1)
+    fleet.approve(box)
+    fleet.settle()
+    assert (fleet.events(), fleet.findings()) == (box.events(), [("events_lost", "shop/north")])
 
 
-def test_silence_a_missing_pad_and_a_spike_are_exceptions(chain, shops):
+def test_silence_a_missing_pad_and_a_spike_are_exceptions(fleet, shops):
     north, south = shops
     for name in ("b", "c"):
         north.enrol(name)
         for _ in range(3):
             north.forged(name)
-    north.status = replace(north.status, state=DeviceState.UNAVAILABLE, reason="pad_absent")
+    north.from_pad(PadStatus(PadFault.ABSENT, "unplugged"))
     south.online = False
-    chain.run(10 * SYNC_S)
-    assert chain.findings() == [
-        *(("silent", "shop/south"), ("no_pad", "shop/north")),
+    fleet.run(10 * SYNC_S)
+    assert fleet.findings() == [
+        ("silent", "shop/south"),
+        ("no_pad", "shop/north"),
         ("rejection_spike", "shop/north"),
     ]
 
 
-def test_a_pruned_event_is_not_taken_in_again(chain):
-    [event] = make_events(chain.till("north"), 1)
-    chain.run(1)
-    with chain.database.changing() as connection:
-        intake.prune(connection, chain.clock.unix() + 1)
-    chain.clerk.take_events([event.encode()])
-    assert chain.events() == []
+def test_a_pruned_event_is_not_taken_in_again(fleet):
+    [event] = make_events(fleet.box("north"), 1)
+    fleet.run(1)
+    with fleet.database.changing() as connection:
+        events.prune(connection, fleet.clock.unix() + 1)
+    fleet.handler.store_events([event.encode()])
+    assert fleet.events() == []

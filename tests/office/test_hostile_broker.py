@@ -9,30 +9,30 @@ from paraph.daemon.wire.envelope import Envelope, open_envelope, seal_envelope
 from paraph.daemon.wire.fleet import Change, Fetch, Question, Standing
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.errors import InputError
-from tests.daemon.counter import ending, genuine, stranger
-from tests.office.chain import SYNC_S, but
+from tests.daemon.box import ending, genuine, stranger
+from tests.office.fleet import SYNC_S, but
 
 TILL, OFFICE, OTHER = (PrivateKey.generate() for _ in range(3))
 FETCH = Fetch("alice", 0, "epoch")
-LETTER = seal_envelope("topic", "n" * 16, FETCH, TILL, OFFICE.public)
+ENVELOPE = seal_envelope("topic", "n" * 16, FETCH, TILL, OFFICE.public)
 
 
-def replay_questions(chain):
-    for letter in chain.asked * 2:
-        chain.answer(letter)
+def replay_questions(fleet):
+    for question in fleet.asked * 2:
+        fleet.answer(question)
 
 
-def test_a_letter_opens_only_on_its_topic_and_for_its_recipient():
-    assert open_envelope("topic", LETTER, Question, OFFICE).body == FETCH
-    assert b"alice" not in LETTER
+def test_an_envelope_opens_only_on_its_topic_and_for_its_recipient():
+    assert open_envelope("topic", ENVELOPE, Question, OFFICE).body == FETCH
+    assert b"alice" not in ENVELOPE
     for topic, reader in (("other", OFFICE), ("topic", OTHER)):
         with pytest.raises(InputError):
-            open_envelope(topic, LETTER, Question, reader)
+            open_envelope(topic, ENVELOPE, Question, reader)
 
 
 @given(st.sampled_from(Envelope.__struct_fields__), st.text() | st.just(str(OTHER.public)))
-def test_no_field_of_a_letter_can_be_changed(field, value):
-    changed = msgspec.json.encode(msgspec.json.decode(LETTER) | {field: value})
+def test_no_field_of_an_envelope_can_be_changed(field, value):
+    changed = msgspec.json.encode(msgspec.json.decode(ENVELOPE) | {field: value})
     with pytest.raises(InputError):
         open_envelope("topic", changed, Question, OFFICE)
 
@@ -43,88 +43,88 @@ def test_garbage_is_one_error(payload):
         open_envelope("topic", payload, Question, OFFICE)
 
 
-def test_old_replies_give_no_template_no_unlock_and_no_go_ahead(chain, shops):
+def test_old_replies_give_no_template_no_unlock_and_no_go_ahead(fleet, shops):
     north, south = shops
     south.enrolment("replace")
-    chain.order("lock")
-    chain.run(SYNC_S)
+    fleet.order("lock")
+    fleet.run(SYNC_S)
     north.online = south.online = False
-    for till, op, expected in (
+    for box, op, expected in (
         (north, "verify", "office_unreachable"),
         (south, "verify", "locked"),
     ):
-        request_id = till.send(op, customer="alice", transaction="t")
-        for reply in chain.replied:
-            till.hear(reply)
-        assert till.complete(request_id, genuine(20))["reason"] == expected
+        request_id = box.send(op, customer="alice", transaction="t")
+        for reply in fleet.replied:
+            box.hear(reply)
+        assert box.complete(request_id, genuine(20))["reason"] == expected
     request_id = south.send("unlock", customer="alice")
-    for reply in chain.replied:
+    for reply in fleet.replied:
         south.hear(reply)
     assert south.complete(request_id)["reason"] == "office_unreachable"
 
 
-def test_a_till_obeys_only_the_pinned_key(chain, shops):
+def test_a_box_obeys_only_the_pinned_key(fleet, shops):
     _, south = shops
-    chain.run(SYNC_S)
+    fleet.run(SYNC_S)
     request_id = south.send("verify", customer="alice", transaction="t")
-    nonce = msgspec.json.decode(south.letters[-1].payload)["nonce"]
+    nonce = msgspec.json.decode(south.questions[-1].payload)["nonce"]
     erased = Standing(2**50, erased=2**50)
     topic = south.config.topics.office_reply
     south.hear(seal_envelope(topic, nonce, erased, OTHER, south.keys.device.public))
     assert ending(south.complete(request_id, genuine(20))) == ("accepted", None)
 
 
-def test_a_template_that_was_held_back_cannot_undo_an_erasure(chain, shops):
-    east = chain.till("east")
-    chain.returns = but(Fetch)
+def test_a_template_that_was_held_back_cannot_undo_an_erasure(fleet, shops):
+    east = fleet.box("east")
+    fleet.returns = but(Fetch)
     request_id = east.send("verify", customer="alice", transaction="t")
-    chain.run()
-    held_back = chain.replied[-1]
-    chain.order("erase")
-    east.liaison.heartbeat._due_mono = 0
-    chain.run()
+    fleet.run()
+    held_back = fleet.replied[-1]
+    fleet.order("erase")
+    east.service.office.heartbeat._due_mono = 0
+    fleet.run()
     east.hear(held_back)
     assert not east.holds()
-    chain.returns = but()
+    fleet.returns = but()
     assert ending(east.complete(request_id, genuine(20))) == ("no_decision", "not_enrolled")
 
 
-def test_old_questions_bring_back_no_erased_customer(chain, shops):
-    chain.order("erase")
-    replay_questions(chain)
-    chain.settle()
+def test_old_questions_bring_back_no_erased_customer(fleet, shops):
+    fleet.order("erase")
+    replay_questions(fleet)
+    fleet.settle()
     assert shops[1].genuine() == ("no_decision", "not_enrolled")
 
 
-def test_old_questions_undo_no_replacement_and_no_lock(chain, shops):
+def test_old_questions_undo_no_replacement_and_no_lock(fleet, shops):
     north, south = shops
     north.enrolment("replace")
     north.ask("unlock", customer="alice")
     south.enrolment("replace", writer=stranger)
-    chain.order("lock")
-    before = chain.master()
-    replay_questions(chain)
-    chain.settle()
-    assert (chain.master().digest, chain.master().rejections) == (before.digest, 5)
+    fleet.order("lock")
+    before = fleet.master()
+    replay_questions(fleet)
+    fleet.settle()
+    assert (fleet.master().digest, fleet.master().locked) == (before.digest, True)
     assert north.genuine() == ("no_decision", "locked")
 
 
-def test_an_unlock_that_was_held_back_does_not_lift_a_later_lock(chain, shops):
-    chain.passes = but(Change)
+def test_an_unlock_that_was_held_back_does_not_lift_a_later_lock(fleet, shops):
+    fleet.passes = but(Change)
     shops[0].ask("unlock", customer="alice")
-    chain.order("lock")
-    chain.passes = but()
-    chain.settle()
+    fleet.order("lock")
+    fleet.passes = but()
+    fleet.settle()
     assert shops[0].genuine() == ("no_decision", "locked")
 
 
-def test_old_heartbeats_do_not_hide_a_silent_till(chain, shops):
+def test_old_heartbeats_do_not_hide_a_silent_box(fleet, shops):
     shops[1].online = False
-    chain.run(3600)
-    replay_questions(chain)
-    assert ("silent", "shop/south") in chain.findings()
+    fleet.run(3600)
+    replay_questions(fleet)
+    assert ("silent", "shop/south") in fleet.findings()
 
 
-def test_withholding_events_does_not_give_a_forger_more_tries(chain, shops):
-    chain.carries = lambda _: False
+def test_withholding_events_does_not_give_a_forger_more_tries(fleet, shops):
+    fleet.carries = lambda _: False
     assert [shops[1].forged()[1] for _ in range(6)] == ["mismatch"] * 5 + ["locked"]

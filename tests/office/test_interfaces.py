@@ -25,8 +25,8 @@ from paraph.daemon.config import OfficeSettings
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.errors import InputError, ParaphError
 from paraph.office.config import OfficeConfig, WebSettings, load_office_config
-from paraph.office.database import KEY_FILE, SQLITE_FILE, Database
-from paraph.office.service import Service
+from paraph.office.database import KEY_FILE, SQLITE_FILE, OfficeDatabase
+from paraph.office.service import OfficeService
 from paraph.office.tables import metadata
 from paraph.office.web.pages import make_app
 from paraph.office.web.server import serving
@@ -37,15 +37,15 @@ from tests.rig.office import Office
 ROOT = Path(__file__).parents[2]
 
 
-def browser(chain, **web):
-    config = replace(chain.config, web=WebSettings(**web))
-    return make_app(config, chain.database, Service(config, chain.database)).test_client()
+def browser(fleet, **web):
+    config = replace(fleet.config, web=WebSettings(**web))
+    return make_app(config, fleet.database, OfficeService(config, fleet.database)).test_client()
 
 
 @pytest.fixture
-def office(chain, tmp_path):
+def office(fleet, tmp_path):
     """Runs `paraph office` with these arguments, and gives what it printed."""
-    settings = {"state_dir": str(chain.config.state_dir), "database": chain.config.database}
+    settings = {"state_dir": str(fleet.config.state_dir), "database": fleet.config.database}
     config = str(Office(tmp_path, settings).config)
 
     def run(*arguments):
@@ -58,68 +58,68 @@ def office(chain, tmp_path):
     return run
 
 
-def test_the_migrations_build_the_tables(chain):
-    with chain.database.reading() as connection:
+def test_the_migrations_build_the_tables(fleet):
+    with fleet.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
-def test_a_newer_database_is_refused_by_name(chain):
-    with chain.database.changing() as connection:
+def test_a_newer_database_is_refused_by_name(fleet):
+    with fleet.database.changing() as connection:
         connection.execute(text("UPDATE alembic_version SET version_num = '99'"))
     with pytest.raises(ParaphError, match=r"newer format.*99"):
-        Database(chain.config)
+        OfficeDatabase(fleet.config)
 
 
-def test_a_lost_or_other_key_is_an_error_and_never_made_anew(chain):
-    path = chain.config.state_dir / KEY_FILE
+def test_a_lost_or_other_key_is_an_error_and_never_made_anew(fleet):
+    path = fleet.config.state_dir / KEY_FILE
     assert path.stat().st_mode & 0o077 == 0
     path.unlink()
     with pytest.raises(ParaphError, match="is missing"):
-        Database(chain.config)
+        OfficeDatabase(fleet.config)
     path.write_bytes(PrivateKey.generate().to_pem())
     with pytest.raises(ParaphError, match="needs the key"):
-        Database(chain.config)
+        OfficeDatabase(fleet.config)
 
 
 def test_no_empty_office_takes_the_place_of_a_missing_one(tmp_path):
     config = OfficeConfig(tmp_path / "office")
     with pytest.raises(InputError, match="check state_dir"):
-        Database(config, create=False)
-    Database(config).close()
+        OfficeDatabase(config, create=False)
+    OfficeDatabase(config).close()
     (config.state_dir / SQLITE_FILE).unlink()
     with pytest.raises(ParaphError, match="restore it"):
-        Database(config)
+        OfficeDatabase(config)
 
 
 def test_a_database_out_of_reach_is_named_without_its_password(tmp_path):
     url = f"postgresql://paraph:hunter2@/paraph?host={tmp_path}"
     with pytest.raises(ParaphError, match="cannot use postgresql") as raised:
-        Database(OfficeConfig(tmp_path, url))
+        OfficeDatabase(OfficeConfig(tmp_path, url))
     assert "hunter2" not in str(raised.value)
 
 
-def test_an_operator_approves_erases_and_revokes(chain, shops, office):
+def test_an_operator_approves_erases_and_revokes(fleet, shops, office):
     north, south = shops
-    assert office("key").strip() == str(chain.database.key.public)
+    assert office("key").strip() == str(fleet.database.key.public)
     assert "approved, may change" in office("devices")
-    assert json.loads(office("approve", south.fingerprint, "--json"))["may_change"] is False
+    assert json.loads(office("approve", south.key_id, "--json"))["may_change"] is False
     office("lock", "alice")
     assert north.genuine()[1] == "locked"
     office("unlock", "alice")
     assert north.genuine()[0] == "accepted"
-    assert [json.loads(line) for line in office("export").splitlines()] == chain.events()
-    office("revoke", south.fingerprint)
+    assert [json.loads(line) for line in office("export").splitlines()] == fleet.events()
+    office("revoke", south.key_id)
     assert "outstanding  shop/north" in office("erase", "alice")
-    chain.settle()
+    fleet.settle()
     assert office("erasures") == ""
     assert json.loads(office("erasures", "alice", "--json"))["outstanding"] == [
         "shop/south (revoked)"
     ]
 
 
-def test_an_export_passes_the_audit_also_after_an_erasure(chain, shops, office, tmp_path):
+def test_an_export_passes_the_audit_also_after_an_erasure(fleet, shops, office, tmp_path):
     office("erase", "alice")
-    chain.settle()
+    fleet.settle()
     (tmp_path / "keys").write_text(office("devices", "--keys"))
     (tmp_path / "events.jsonl").write_text(office("export"))
     audit = paraph("audit", tmp_path / "events.jsonl", "--key", tmp_path / "keys")
@@ -145,45 +145,45 @@ def test_beyond_loopback_the_page_needs_a_login():
         WebSettings(host="office.example")
 
 
-def test_a_login_guards_every_path(chain, tmp_path):
+def test_a_login_guards_every_path(fleet, tmp_path):
     (tmp_path / "password").write_text("sesame\n")
-    client = browser(chain, username="eva", password_file=tmp_path / "password")
+    client = browser(fleet, username="eva", password_file=tmp_path / "password")
     for path in ("/", "/metrics", "/events.csv", "/customer?id=a", "/tills", "/static/live.js"):
         logins = (None, ("eva", "wrong"), ("é", "sesame"), ("eva", "sesame"))
         assert [client.get(path, auth=login).status_code for login in logins] == [401] * 3 + [200]
 
 
-def test_the_page_is_served_over_tls(chain, tmp_path):
+def test_the_page_is_served_over_tls(fleet, tmp_path):
     (folder := tmp_path / "etc").mkdir()
     Installation(folder)
     settings = WebSettings(port=0, cert_file=folder / "broker/server.pem")
     context = ssl.create_default_context(cafile=folder / "ca.pem")
-    with serving(browser(chain).application, settings) as address:
+    with serving(browser(fleet).application, settings) as address:
         link = HTTPSConnection(urlsplit(address).netloc, context=context, timeout=60)
         with closing(link):
             link.request("GET", "/")
             assert b"Nothing needs attention" in link.getresponse().read()
 
 
-def test_without_a_login_the_page_answers_only_as_localhost_and_only_reads(chain):
-    client = browser(chain)
+def test_without_a_login_the_page_answers_only_as_localhost_and_only_reads(fleet):
+    client = browser(fleet)
     assert client.get("/", headers={"Host": "127.0.0.1:8750"}).status_code == 200
     assert client.get("/", headers={"Host": "rebound.example"}).status_code == 403
     assert (client.post("/").status_code, client.get("/customer?id=%00").status_code) == (405, 400)
 
 
-def test_text_stays_text_in_the_csv(chain):
-    till, names = chain.till("north"), ["=1+1", "+1", "-1", "@A1", " =1", 'a;=1,"b"', "<script>"]
+def test_text_stays_text_in_the_csv(fleet):
+    box, names = fleet.box("north"), ["=1+1", "+1", "-1", "@A1", " =1", 'a;=1,"b"', "<script>"]
     for name in names:
-        till.genuine(name)
-    rows = csv.DictReader(io.StringIO(browser(chain).get("/events.csv").text))
+        box.genuine(name)
+    rows = csv.DictReader(io.StringIO(browser(fleet).get("/events.csv").text))
     assert [row["customer"] for row in rows] == [f"'{name}" for name in names[:5]] + names[5:]
 
 
-def test_prometheus_reads_the_exceptions_and_no_customer(chain, shops):
+def test_prometheus_reads_the_exceptions_and_no_customer(fleet, shops):
     shops[1].online = False
-    chain.run(3600)
-    exposed = browser(chain).get("/metrics").text
+    fleet.run(3600)
+    exposed = browser(fleet).get("/metrics").text
     values = {
         (sample.name, *sample.labels.values()): sample.value
         for family in text_string_to_metric_families(exposed)

@@ -1,4 +1,4 @@
-"""The till's state machine with an office, under any order of inputs."""
+"""The box's state machine with an office, under any order of inputs."""
 
 from collections import Counter
 from dataclasses import replace
@@ -8,14 +8,21 @@ from hypothesis import strategies as st
 
 from paraph.daemon.machine import actions as do
 from paraph.daemon.machine import step
-from paraph.daemon.machine.events import Captured, Cleared, Failed, Fetched, Seen, Tick, Trained
+from paraph.daemon.machine.events import (
+    Captured,
+    Duplicate,
+    Failed,
+    OfficeAgreed,
+    TemplateFetched,
+    Tick,
+    Trained,
+)
 from paraph.daemon.machine.state import State
-from paraph.daemon.wire.fleet import ORDERED, TRAINED
-from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.operations import OfficeRule, Op
 from paraph.daemon.wire.reasons import Reason
 from tests.daemon.test_machine import RULES, asked, key
 
-OPS = [Op.VERIFY, *TRAINED, *ORDERED, Op.CANCEL]
+OPS = [Op.VERIFY, Op.CANCEL, *(op for op in Op if op.spec.office is OfficeRule.PERMISSION)]
 NEWS = ["sign", "train", "clear", "fetch", "fail", "repeat", "tick"]
 
 
@@ -30,10 +37,10 @@ def inputs(move, number, target):
     return [
         {
             "train": Trained(target.key, None),
-            "clear": Cleared(target.key),
-            "fetch": Fetched(target.key),
+            "clear": OfficeAgreed(target.key),
+            "fetch": TemplateFetched(target.key),
             "fail": Failed(target.key, Reason.OFFICE_UNREACHABLE),
-            "repeat": replace(asked(target.op, seen=Seen.SAME), call=target),
+            "repeat": replace(asked(target.op, duplicate=Duplicate.SAME), call=target),
         }[move]
     ]
 
@@ -41,16 +48,16 @@ def inputs(move, number, target):
 @settings(max_examples=200)
 @given(st.lists(st.tuples(st.sampled_from(OPS + NEWS * 2), st.integers(0, 3)), min_size=20))
 def test_each_request_ends_once_and_only_the_office_clears_one(moves):
-    rules, state = replace(RULES, office=True), State(pad_ready=True)
+    rules, state = replace(RULES, has_office=True), State(pad_ready=True)
     admitted, ended = set(), Counter()
     for number, (move, choice) in enumerate(moves, start=1):
         target = state.calls[choice % len(state.calls)] if state.calls else None
         for event in inputs(move, number, target):
             state, actions = step(rules, state, event, 10.0 * number)
             admitted |= {each.call.key for each in actions if isinstance(each, do.Admit)}
-            for ending in (each for each in actions if isinstance(each, do.Ending)):
+            for ending in (each for each in actions if isinstance(each, do.Completion)):
                 ended[ending.call.key] += 1
-                if isinstance(ending, do.Held) and ending.call.op is not Op.CANCEL:
-                    assert event == Cleared(ending.call.key)
+                if isinstance(ending, do.Work) and ending.call.op is not Op.CANCEL:
+                    assert event == OfficeAgreed(ending.call.key)
             assert {call.key for call in state.calls} == admitted - ended.keys()
     assert set(ended.values()) <= {1}

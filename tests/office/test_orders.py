@@ -1,11 +1,14 @@
-"""Erasures and locks, at every till."""
+"""Erasures and locks, at every box."""
 
 import shutil
 
-from paraph.daemon.wire.fleet import Change, Sync
+import pytest
+
+from paraph.daemon.office_client.cache import apply_order
+from paraph.daemon.wire.fleet import Change, Order, Sync
 from paraph.office import orders
-from tests.daemon.counter import ending, stranger
-from tests.office.chain import SYNC_S, but
+from tests.daemon.box import ending, genuine, stranger
+from tests.office.fleet import SYNC_S, but
 
 GONE, LOCKED = ("no_decision", "not_enrolled"), ("no_decision", "locked")
 
@@ -14,57 +17,57 @@ def named(events):
     return [event.get("action") for event in events if event.get("customer") == "alice"]
 
 
-def test_an_erasure_waits_for_a_till_that_is_away_for_a_week(chain, shops):
+def test_an_erasure_waits_for_a_box_that_is_away_for_a_week(fleet, shops):
     north, south = shops
     south.online = False
     south.genuine()
-    chain.order("erase")
-    chain.run(7 * 86_400)
-    erasure = chain.erasure()
+    fleet.order("erase")
+    fleet.run(7 * 86_400)
+    erasure = fleet.erasure()
     assert (list(erasure.receipts), erasure.outstanding) == (["shop/north"], ["shop/south"])
-    assert ("erasure_outstanding", "shop/south") in chain.findings()
+    assert ("erasure_outstanding", "shop/south") in fleet.findings()
     south.online = True
-    chain.settle()
-    assert (chain.erasure().outstanding, chain.findings()) == ([], [])
-    assert (north.holds(), south.holds(), chain.master().version) == (False, False, 0)
-    assert named(chain.events()) == ["erase", "erase"]
-    assert chain.events(south) == south.events()
+    fleet.settle()
+    assert (fleet.erasure().outstanding, fleet.findings()) == ([], [])
+    assert (north.holds(), south.holds(), fleet.master().version) == (False, False, 0)
+    assert named(fleet.events()) == ["erase", "erase"]
+    assert fleet.events(south) == south.events()
 
 
-def test_erasure_leaves_the_customers_events_in_no_file_of_the_office(chain, shops):
+def test_erasure_leaves_the_customers_events_in_no_file_of_the_office(fleet, shops):
     shops[0].verify(stranger(9), transaction="receipt-4711")
-    chain.order("erase")
+    fleet.order("erase")
     assert all(
-        b"receipt-4711" not in path.read_bytes() for path in chain.config.state_dir.iterdir()
+        b"receipt-4711" not in path.read_bytes() for path in fleet.config.state_dir.iterdir()
     )
-    assert named(chain.events()) == []
+    assert named(fleet.events()) == []
 
 
-def test_events_that_arrive_after_the_erasure_are_blanked(chain, shops):
+def test_events_that_arrive_after_the_erasure_are_blanked(fleet, shops):
     _, south = shops
-    chain.order("erase")
+    fleet.order("erase")
     assert south.genuine() == GONE
-    assert named(chain.events()) == ["erase"]
+    assert named(fleet.events()) == ["erase"]
 
 
-def test_an_erasure_at_one_till_holds_for_all(chain, shops):
+def test_an_erasure_at_one_box_holds_for_all(fleet, shops):
     north, south = shops
-    chain.passes = but(Change)
+    fleet.passes = but(Change)
     assert ending(north.ask("erase", customer="alice")) == ("done", None)
     assert south.genuine() == ("no_decision", "changing")
-    chain.passes = but()
-    chain.settle()
-    assert (south.holds(), chain.erasure().origin) == (False, "shop/north")
+    fleet.passes = but()
+    fleet.settle()
+    assert (south.holds(), fleet.erasure().origin) == (False, "shop/north")
     assert ending(north.ask("erase", customer="bob")) == ("failed", "not_enrolled")
 
 
-def test_a_restored_till_is_back_in_service_only_without_the_erased(chain, shops, tmp_path):
+def test_a_restored_box_is_back_in_service_only_without_the_erased(fleet, shops, tmp_path):
     _, south = shops
     south.store.close()
     backup = shutil.copytree(south.config.state_dir, tmp_path / "backup")
     south.start()
-    chain.order("erase")
-    chain.settle()
+    fleet.order("erase")
+    fleet.settle()
     south.store.close()
     shutil.copytree(backup, south.config.state_dir, dirs_exist_ok=True)
     south.start()
@@ -75,50 +78,50 @@ def test_a_restored_till_is_back_in_service_only_without_the_erased(chain, shops
     south.start()
     assert (south.holds(), south.genuine()) == (True, ("no_decision", "restored"))
     south.online = True
-    chain.settle()
+    fleet.settle()
     assert (south.holds(), south.genuine()) == (False, GONE)
-    assert chain.erasure().outstanding == []
+    assert fleet.erasure().outstanding == []
 
 
-def test_an_old_order_spares_a_customer_who_has_enrolled_anew(chain, shops):
+def test_an_old_order_spares_a_customer_who_has_enrolled_anew(fleet, shops):
     north, south = shops
-    chain.passes = but(Sync)
-    chain.order("erase")
+    fleet.passes = but(Sync)
+    fleet.order("erase")
     assert north.enrolment(writer=stranger) == ("done", None)
     assert south.genuine() == ("rejected", "mismatch")
-    chain.passes = but()
-    chain.settle()
-    assert (north.holds(), south.holds(), chain.master().version) == (True, True, 2)
+    fleet.passes = but()
+    fleet.settle()
+    assert (north.holds(), south.holds(), fleet.master().version) == (True, True, 2)
     assert named(south.events()) == ["erase", None]
 
 
-def test_orders_come_in_pages(chain, shops, monkeypatch):
+def test_orders_come_in_pages(fleet, shops, monkeypatch):
     monkeypatch.setattr(orders, "PAGE", 2)
     for name in ("a", "b", "c", "alice"):
-        chain.order("erase", name)
-    chain.run(SYNC_S)
-    assert (shops[1].holds(), chain.erasure().outstanding) == (False, [])
+        fleet.order("erase", name)
+    fleet.run(SYNC_S)
+    assert (shops[1].holds(), fleet.erasure().outstanding) == (False, [])
 
 
-def test_rejections_across_tills_lock_everywhere_until_unlocked(chain, shops):
+def test_rejections_across_boxes_lock_everywhere_until_unlocked(fleet, shops):
     north, south = shops
-    for till in (north, south, north, south):
-        till.forged()
+    for box in (north, south, north, south):
+        box.forged()
     assert north.genuine() == ("accepted", None)
-    for till in (south, north, south, north):
-        till.forged()
-    assert chain.findings().count(("locked", "shop/north")) == 0
+    for box in (south, north, south, north):
+        box.forged()
+    assert fleet.findings().count(("locked", "shop/north")) == 0
     assert north.verify(stranger(9))["next"] == "refer"
-    assert ("locked", "shop/north") in chain.findings()
-    chain.run(SYNC_S)
+    assert ("locked", "shop/north") in fleet.findings()
+    fleet.run(SYNC_S)
     south.online = False
     assert (north.genuine(), south.genuine()) == (LOCKED, LOCKED)
     south.online = True
-    chain.order("unlock")
+    fleet.order("unlock")
     assert (north.genuine(), south.genuine()) == (("accepted", None), ("accepted", None))
 
 
-def test_a_till_can_lock_and_unlock_for_all(shops):
+def test_a_box_can_lock_and_unlock_for_all(shops):
     north, south = shops
     assert ending(north.ask("lock", customer="alice")) == ("done", None)
     assert south.genuine() == LOCKED
@@ -126,11 +129,37 @@ def test_a_till_can_lock_and_unlock_for_all(shops):
     assert north.genuine() == ("accepted", None)
 
 
-def test_rejections_that_overtake_an_enrolment_still_lock(chain):
-    north = chain.till("north")
-    chain.passes = but(Change)
+def test_rejections_that_overtake_an_enrolment_still_lock(fleet):
+    north = fleet.box("north")
+    fleet.passes = but(Change)
     north.enrol()
     assert [north.forged()[1] for _ in range(6)] == ["mismatch"] * 5 + ["locked"]
-    chain.passes = but()
-    chain.settle()
+    fleet.passes = but()
+    fleet.settle()
     assert north.genuine() == LOCKED
+
+
+def test_only_an_erasure_that_is_carried_out_ends_the_customers_verification(fleet, shops):
+    east = fleet.box("east", may_change=False)
+    for box, erasure, verification in (
+        (east, ("failed", "not_permitted"), ("accepted", None)),
+        (shops[0], ("done", None), GONE),
+    ):
+        request_id = box.send("verify", customer="alice", transaction="t")
+        assert ending(box.ask("erase", customer="alice")) == erasure
+        assert ending(box.complete(request_id, genuine(20))) == verification
+    assert named(shops[0].events()) == ["erase"]
+
+
+def test_an_order_of_an_unknown_kind_unlocks_nobody(fleet, shops):
+    north, _ = shops
+    north.ask("lock", customer="alice")
+    with pytest.raises(AssertionError), north.store.transaction():
+        apply_order(north.store, Order(2**50, "suspend", "alice", 1))
+    assert north.store.customers.find("alice").locked
+
+
+def test_an_operators_lock_counts_no_rejections(fleet, shops):
+    fleet.order("lock")
+    assert shops[1].genuine() == LOCKED
+    assert (fleet.master().rejections, shops[1].store.customers.find("alice").rejections) == (0, 0)

@@ -1,5 +1,5 @@
-"""Checks exported events and answers without the box. Needs only its public key.
+"""Checks exported events and answers without the box. It needs only the public key.
 
-`exports` reads the lines, `pins` the keys, `auditor` checks each signature, and `chains` what the
-events of one epoch say about each other.
+`exports` reads the lines, `auditor` checks who signed each, and `chains` checks that the events of
+one epoch follow each other.
 """

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import jwt
 
-from paraph.daemon.maintenance.audit.chains import Chain, Problem, Summary
-from paraph.daemon.maintenance.audit.exports import Answer, parse_line
-from paraph.daemon.maintenance.public_keys import Pin
+from paraph.daemon.maintenance.audit.chains import Chain, ChainSummary, Problem
+from paraph.daemon.maintenance.audit.exports import ExportedAnswer, parse_line
+from paraph.daemon.maintenance.public_keys import PinnedKey
 from paraph.daemon.wire.answers import Claims, Outcome, check_proof
 from paraph.daemon.wire.chain import SignedEvent, check_event
 from paraph.daemon.wire.events import AdminAction
@@ -16,12 +16,12 @@ from paraph.daemon.wire.keys import PublicKey
 from paraph.daemon.wire.requests import request_key
 from paraph.errors import InputError
 
-DECIDED = ("customer", "transaction", "policy", "outcome", "reason")  # in a proof and its event
+DECIDED = ("customer", "transaction", "policy", "outcome", "reason")  # Proof and event share these.
 
 
 @dataclass(frozen=True)
-class Report:
-    chains: list[Summary]
+class AuditReport:
+    chains: list[ChainSummary]
     proofs: int
     other_lines: int
     problems: list[Problem]
@@ -30,7 +30,7 @@ class Report:
 class Auditor:
     """Trusts the pinned keys, and for the same box each key that a trusted one has announced."""
 
-    def __init__(self, pins: Iterable[Pin]) -> None:
+    def __init__(self, pins: Iterable[PinnedKey]) -> None:
         self._keys: dict[tuple[str | None, str], PublicKey] = {
             (pin.box, pin.key.key_id): pin.key for pin in pins
         }
@@ -39,7 +39,7 @@ class Auditor:
         self._chains: dict[tuple[str, str], Chain] = {}
         self._backups: list[tuple[tuple[str, str], int]] = []
         self._decisions: dict[tuple[str, str], list[tuple[object, ...]]] = defaultdict(list)
-        self._answers: list[tuple[str, Answer]] = []
+        self._answers: list[tuple[str, ExportedAnswer]] = []
         self._problems: list[Problem] = []
         self._other_lines = 0
 
@@ -58,7 +58,7 @@ class Auditor:
         else:
             self._other_lines += 1
 
-    def report(self, *, complete: bool = False) -> Report:
+    def report(self, *, complete: bool = False) -> AuditReport:
         for name, seq in self._backups:
             if chain := self._chains.get(name):
                 chain.reaches_seq = max(chain.reaches_seq, seq)
@@ -68,13 +68,13 @@ class Auditor:
         for chain in chains:
             problems += chain.problems(complete=complete)
         problems += self._answer_problems(summaries)
-        return Report(summaries, len(self._answers), self._other_lines, problems)
+        return AuditReport(summaries, len(self._answers), self._other_lines, problems)
 
     def _key(self, box: str, key_id: str) -> PublicKey | None:
         return self._keys.get((box, key_id)) or self._keys.get((None, key_id))
 
     def _take(self, where: str, event: SignedEvent) -> list[tuple[str, SignedEvent]]:
-        """Returns the events that were waiting for a key that this one announces."""
+        """Check an event. Return those that were waiting for a key that this one announces."""
         link, body = event.link, event.body or {}
         box = f"{link.site}/{link.device}"
         if not (key := self._key(box, link.key_id)):
@@ -109,7 +109,7 @@ class Auditor:
                 message = f"key {key_id} signs for more than one box; pin it as SITE/DEVICE=KEY"
                 yield Problem("shared_key", ", ".join(sorted(boxes)), message)
 
-    def _answer_problems(self, chains: list[Summary]) -> Iterator[Problem]:
+    def _answer_problems(self, chains: list[ChainSummary]) -> Iterator[Problem]:
         # Where a chain is blanked or starts late, a decision's event may rightly be missing.
         partial = {chain.box for chain in chains if chain.blanked or chain.first_seq > 1}
         whole = {chain.box for chain in chains} - partial
@@ -119,7 +119,7 @@ class Auditor:
             except InputError as error:
                 yield Problem(error.code, where, error.message)
 
-    def _claims(self, answer: Answer) -> Claims:
+    def _claims(self, answer: ExportedAnswer) -> Claims:
         try:
             unchecked = jwt.decode_complete(answer.proof, options={"verify_signature": False})
         except (jwt.PyJWTError, RecursionError):

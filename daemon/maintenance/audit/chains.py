@@ -1,4 +1,4 @@
-"""The events of one box and epoch, each already checked against its signature."""
+"""Finds gaps and forks among the validly signed events of one box and epoch."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from paraph.daemon.wire.chain import SignedEvent
 @dataclass(frozen=True)
 class Problem:
     code: str
-    where: str  # a file and line, or a box and epoch
+    where: str  # This is a file and line, or a box and epoch.
     message: str
 
 
 @dataclass(frozen=True)
-class Summary:
+class ChainSummary:
     box: str
     epoch: str
     first_seq: int
@@ -38,14 +38,14 @@ class _Entry(NamedTuple):
 class Chain:
     def __init__(self, box: str, epoch: str) -> None:
         self.box, self.epoch = box, epoch
-        self.reaches_seq = 0  # by the word of a later restore
+        self.reaches_seq = 0  # A later restore says that the chain had this many events.
         self._entries: dict[int, _Entry] = {}
         self._forks: set[int] = set()
         self._erasures: set[int] = set()
         self._repeats = 0
 
     def add(self, event: SignedEvent) -> None:
-        """In any order. A copy from before an erasure and a blanked one are the same event."""
+        """Add events in any order. An event and its blanked copy count as the same one."""
         link = event.link
         entry = _Entry(link.hash, link.previous, link.key_id, event.body is None)
         known = self._entries.setdefault(link.seq, entry)
@@ -57,10 +57,15 @@ class Chain:
         if event.body and event.body.get("action") == "erase":
             self._erasures.add(link.seq)
 
-    def summary(self) -> Summary:
+    def summary(self) -> ChainSummary:
         entries = sorted(self._entries.items())
-        return Summary(
-            *(self.box, self.epoch, entries[0][0], entries[-1][0], len(entries), self._repeats),
+        return ChainSummary(
+            box=self.box,
+            epoch=self.epoch,
+            first_seq=entries[0][0],
+            last_seq=entries[-1][0],
+            events=len(entries),
+            repeats=self._repeats,
             blanked=sum(entry.blanked for _, entry in entries),
             erasures=len(self._erasures),
             key_ids=list(dict.fromkeys(entry.key_id for _, entry in entries)),

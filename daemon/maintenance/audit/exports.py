@@ -12,7 +12,7 @@ from paraph.daemon.wire.chain import SignedEvent, decode_event
 from paraph.daemon.wire.topics import ROOT
 from paraph.errors import InputError
 
-MAX_LINE_BYTES = 16 << 20  # an answer with the largest bundle is a quarter of this
+MAX_LINE_BYTES = 16 << 20  # An answer with the largest bundle is a quarter of this.
 
 _TOPIC = re.compile(rb"(\S*%b/\S+)\s+" % ROOT.encode())
 _OF_RECORD = re.compile(rf"{ROOT}/[^/]+/[^/]+/(event|response)/")
@@ -21,13 +21,13 @@ _SIGNS_OF_EVENT = {"digest", "previous", "salt", "blanked"}
 
 
 @dataclass(frozen=True)
-class Answer:
+class ExportedAnswer:
     proof: str
-    fields: dict[str, Any]  # what stood beside the proof, if anything
+    fields: dict[str, Any]  # These stood beside the proof.
 
 
 def read_lines(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
-    """Those that are not blank, with their numbers."""
+    """Yield the lines that are not blank, with their numbers."""
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
         if len(line) > MAX_LINE_BYTES:
             raise InputError("too_large", f"line {number} is over {MAX_LINE_BYTES >> 20} MiB")
@@ -37,10 +37,10 @@ def read_lines(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
             yield number, line
 
 
-def parse_line(line: bytes) -> SignedEvent | Answer | None:
-    """None for other traffic, such as a status. Raises InputError."""
+def parse_line(line: bytes) -> SignedEvent | ExportedAnswer | None:
+    """Return None for other traffic, such as a status. Raises InputError."""
     if _PROOF.fullmatch(line):
-        return Answer(line.decode(), {})
+        return ExportedAnswer(line.decode(), {})
     topic = None
     if found := _TOPIC.match(line) if not line.startswith(b"{") else None:
         topic, line = found[1].decode(errors="replace"), line[found.end() :]
@@ -54,11 +54,11 @@ def parse_line(line: bytes) -> SignedEvent | Answer | None:
         line = payload.encode() if isinstance(payload, str) else msgspec.json.encode(payload)
         fields = _object(line)
     if _SIGNS_OF_EVENT & fields.keys():
-        if isinstance(seq := fields.get("seq"), float) and seq.is_integer():  # as pandas writes it
+        if isinstance(seq := fields.get("seq"), float) and seq.is_integer():  # pandas writes this.
             line = msgspec.json.encode(fields | {"seq": int(seq)})
         return decode_event(line)
     if "proof" in fields or fields.get("outcome") in ("accepted", "rejected", "done"):
-        return Answer(str(fields.get("proof")), fields)
+        return ExportedAnswer(str(fields.get("proof")), fields)
     return None
 
 

@@ -11,7 +11,7 @@ from paraph.daemon.maintenance.check import check_box, check_broker
 from paraph.daemon.wire.client import MqttSettings
 from paraph.drivers.settings import PadSettings
 from paraph.simulator.virtual_pad import VirtualPad
-from tests.daemon.counter import FakeClock
+from tests.daemon.box import FakeClock
 from tests.deploy.installation import Installation
 from tests.rig import Mosquitto, free_port
 
@@ -46,29 +46,29 @@ WHERE name = 'empty'"""
         ("store", lambda folder: run_sql(folder, "UPDATE store SET restored = 1"), "resume"),
     ],
 )
-def test_a_fault_of_the_box_is_found(counter, name, spoil, said):
+def test_a_fault_of_the_box_is_found(box, name, spoil, said):
     for _ in range(2):
-        counter.ask("unlock", customer="alice")
-    counter.store.close()
-    assert finding(counter.config, name).startswith("ok")
-    spoil(counter.config.state_dir)
-    found = finding(counter.config, name)
+        box.ask("unlock", customer="alice")
+    box.store.close()
+    assert finding(box.config, name).startswith("ok")
+    spoil(box.config.state_dir)
+    found = finding(box.config, name)
     assert found.startswith("failed")
     assert said in found
 
 
-def test_a_clock_behind_the_latest_event_fails(counter):
-    counter.clock.is_synced = True
-    counter.ask("unlock", customer="alice")
-    assert finding(counter.config, "clock", counter.clock).startswith("ok")
-    counter.clock.is_synced = False
-    assert finding(counter.config, "clock", counter.clock).startswith("warning")
-    counter.clock.unix_s -= 3600
-    assert finding(counter.config, "clock", counter.clock).startswith("failed")
+def test_a_clock_behind_the_latest_event_fails(box):
+    box.clock.is_synced = True
+    box.ask("unlock", customer="alice")
+    assert finding(box.config, "clock", box.clock).startswith("ok")
+    box.clock.is_synced = False
+    assert finding(box.config, "clock", box.clock).startswith("warning")
+    box.clock.unix_s -= 3600
+    assert finding(box.config, "clock", box.clock).startswith("failed")
 
 
-def test_a_missing_cohort_fails(counter, tmp_path):
-    config = replace(counter.config, verifier=VerifierSettings(cohort=tmp_path / "gone"))
+def test_a_missing_cohort_fails(box, tmp_path):
+    config = replace(box.config, verifier=VerifierSettings(cohort=tmp_path / "gone"))
     assert finding(config, "verifier").startswith("failed")
 
 

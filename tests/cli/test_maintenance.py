@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 
 from paraph.drivers.formats import read_signature
-from tests.daemon.counter import ending, genuine
+from tests.daemon.box import ending, genuine
 from tests.end_to_end.conftest import with_alice
 from tests.rig import Rig, paraph
 

@@ -11,7 +11,7 @@ from itertools import count
 import pytest
 
 from deploy.paraph_setup import logins
-from tests.daemon.counter import ending, genuine, stranger
+from tests.daemon.box import ending, genuine, stranger
 from tests.fleet.shops import Shop, fingerprint, installed, login
 from tests.rig import wait_for
 from tests.rig.office import Office

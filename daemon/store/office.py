@@ -1,4 +1,4 @@
-"""What a till with an office knows of it: whose templates are copies, and what it owes it."""
+"""What a box stores for its office: the cache of templates, the outbox and the sync state."""
 
 from dataclasses import dataclass
 
@@ -10,24 +10,24 @@ from paraph.daemon.wire.fleet import Accepted, Change
 
 
 @dataclass(frozen=True)
-class Copy:
-    as_of: int | None  # None: no copy, but the till's own, which the office has never seen
-    stale: bool  # the office has a newer one
+class CacheEntry:
+    as_of: int | None  # It is None for the box's own customer, whom the office has not seen.
+    stale: bool  # The office has a newer template.
 
 
-class Copies:
+class TemplateCache:
     def __init__(self, database: Database, customers: Customers) -> None:
         self._db, self._customers = database, customers
 
-    def of(self, customer: Customer) -> Copy:
+    def of(self, customer: Customer) -> CacheEntry:
         sql = "SELECT as_of, stale FROM customers WHERE id = ?"
         [(as_of, stale)] = self._db.query(sql, customer.row)
-        return Copy(as_of, bool(stale))
+        return CacheEntry(as_of, bool(stale))
 
-    def mark(self, customer: Customer, copy: Copy) -> None:
-        if copy != self.of(customer):
+    def mark(self, customer: Customer, entry: CacheEntry) -> None:
+        if entry != self.of(customer):
             sql = "UPDATE customers SET as_of = ?, stale = ? WHERE id = ?"
-            self._db.query(sql, copy.as_of, copy.stale, customer.row)
+            self._db.query(sql, entry.as_of, entry.stale, customer.row)
 
     def touch(self, customer: Customer) -> None:
         self._db.query("UPDATE customers SET used_s = ? WHERE id = ?", self._db.age_s, customer.row)
@@ -37,7 +37,7 @@ class Copies:
         return self._customers.at(rows[0][0]) if rows else None
 
     def evict(self, keep: int) -> int:
-        """The least recently used copies, but none with a change unsent or a signature kept."""
+        """Drop the least recently used customers, unless a change or a signature is pending."""
         [(count,)] = self._db.query("SELECT count(*) FROM customers WHERE as_of IS NOT NULL")
         if count <= keep:
             return 0
@@ -54,7 +54,7 @@ class Copies:
 
 
 class Outbox:
-    """Kept until the office's receipt. Changes go first, in the order in which they were made."""
+    """Keeps items until the office confirms them. Changes go first, oldest first."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -86,7 +86,7 @@ class Outbox:
         return bool(self._db.query(sql, self._db.tag(name)))
 
     def drop(self, name: str) -> None:
-        """The customer's pen data. An erasure that is on its way must still arrive."""
+        """Drop the customer's pen data. An erasure that is on its way must still arrive."""
         sql = "SELECT id, content FROM outbox WHERE tag = ?"
         for row, stored in self._db.query(sql, self._db.tag(name)):
             content = self._db.decrypt(self._db.secret, "outbox", stored)
@@ -96,13 +96,13 @@ class Outbox:
 
 
 class OfficeState:
-    """Where the till stands with its office."""
+    """How far the box has synchronised with its office."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
 
     def join(self, key_id: str | None) -> None:
-        """To another office than before, or to none, every customer is the till's own again."""
+        """If the office is another than before, or none, every customer is the box's own again."""
         if self._db.query("SELECT office FROM store")[0][0] == key_id:
             return
         self._db.query("DELETE FROM customers WHERE stale")
@@ -114,7 +114,7 @@ class OfficeState:
 
     @property
     def joined_restored(self) -> bool:
-        """The backup is older than the membership, so the office lacks the erasures in between."""
+        """Whether the backup predates this office, which then lacks the erasures in between."""
         return bool(self._db.query("SELECT joined_restored FROM store")[0][0])
 
     @property
@@ -136,7 +136,7 @@ class OfficeState:
         self._db.query("UPDATE store SET heard_age_s = ?, heard_unix_s = ?", *now)
 
     @property
-    def unheard_s(self) -> float:
+    def since_sync_s(self) -> float:
         """The store's age misses time switched off, and the wall clock can be set back."""
         [(age_s, unix_s)] = self._db.query("SELECT heard_age_s, heard_unix_s FROM store")
         return float(max(self._db.age_s - age_s, self._db.clock.unix() - unix_s))
