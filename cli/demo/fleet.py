@@ -21,8 +21,8 @@ from paraph.daemon.wire.topics import Topics
 from paraph.errors import ParaphError
 from paraph.office import devices
 from paraph.office.config import OfficeConfig, WebSettings
-from paraph.office.database import Database
-from paraph.office.service import Service
+from paraph.office.database import OfficeDatabase
+from paraph.office.service import OfficeService
 from paraph.office.web.pages import make_app
 from paraph.office.web.server import serving
 from paraph.simulator.signers import Signer
@@ -52,10 +52,10 @@ def run_fleet(signer: DemoSigner, console: Console) -> None:
 
 
 @contextmanager
-def _running_office(folder: Path, broker: MqttSettings) -> Iterator[tuple[Database, str]]:
+def _running_office(folder: Path, broker: MqttSettings) -> Iterator[tuple[OfficeDatabase, str]]:
     config = OfficeConfig(folder / "office", mqtt=broker, web=WebSettings(port=0))
-    database = Database(config)
-    service = Service(config, database)
+    database = OfficeDatabase(config)
+    service = OfficeService(config, database)
     loop = threading.Thread(target=service.run, name="office")
     with serving(make_app(config, database, service), config.web) as address:
         loop.start()
@@ -66,7 +66,7 @@ def _running_office(folder: Path, broker: MqttSettings) -> Iterator[tuple[Databa
             loop.join()
 
 
-def _approve(database: Database, box: Box) -> str:
+def _approve(database: OfficeDatabase, box: Box) -> str:
     key_id = load_keys(box.folder / "state").device.public.key_id
     for _ in range(START_S * 5):
         with database.changing() as connection:

@@ -9,6 +9,8 @@ from itertools import pairwise
 import pytest
 
 from paraph.daemon.config import Retention
+from paraph.daemon.machine.events import Captured
+from paraph.daemon.service import REOPEN_EVERY_S
 from paraph.daemon.store.keys import load_keys
 from paraph.daemon.store.state_dir import lock_state_dir
 from paraph.daemon.wire.chain import check_event
@@ -78,14 +80,14 @@ def test_a_request_cut_off_by_a_crash_ends_as_interrupted(box):
 def test_a_failed_commit_is_no_decision_now_and_later(box, fault):
     request_id = box.send("verify", **ASK)
     box.store.query(f"PRAGMA {fault}")
-    box.sign(genuine(5))
+    box.controller.handle_event(Captured(genuine(5)))  # The loop would reopen the store at once.
     told = box.answers[-1]
     assert ending(told) == ("no_decision", "interrupted")
     assert box.store.fault.reason == "store_unavailable"
     assert box.ask("verify", request_id=request_id, **ASK) == told
 
-    box.store.open()
-    box.controller.responses.recover()
+    box.clock.advance(REOPEN_EVERY_S)
+    box.drain()
     assert box.ask("verify", request_id=request_id, **ASK) == told
     assert box.verify(genuine(5))["outcome"] == "accepted"
     assert_chain_holds(box)
@@ -221,4 +223,8 @@ def test_no_request_reads_a_table_that_grows(box):
     box.store._connection.set_trace_callback(None)
     plans = {row[3] for sql in statements for row in box.store.query(f"EXPLAIN QUERY PLAN {sql}")}
     scans = {plan for plan in plans if plan.startswith("SCAN")}
-    assert scans == {"SCAN store", "SCAN answers USING INDEX answers_running"}
+    assert scans == {
+        "SCAN store",
+        "SCAN answers USING INDEX answers_running",
+        "SCAN signatures USING INDEX signatures_to_measure",
+    }

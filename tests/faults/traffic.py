@@ -11,7 +11,7 @@ from paraph.models.enrolment import enrol
 from paraph.models.verifier import Verifier
 from paraph.simulator.bench import through_pad
 from paraph.simulator.signers import Signer
-from tests.daemon.box import Box
+from tests.daemon.box import Counter
 from tests.rig import new_id
 
 CUSTOMER, STRANGER = Signer(12), Signer(77)  # both sign in about two seconds
@@ -20,7 +20,7 @@ TIMEOUT_S = 30
 
 
 @dataclass
-class RequestReceived:
+class Asked:
     op: str
     fields: dict
     deserves: str | None = None  # the verdict for what was signed, if anything was
@@ -34,10 +34,10 @@ def references():
 
 def enrol_customer(folder):
     folder.mkdir(exist_ok=True)
-    box = Box(folder / "state")
-    assert box.ask("enrol", *references(), customer="alice")["outcome"] == "done"
-    box.store.close()
-    return box.keys.device.public
+    counter = Counter(folder / "state")
+    assert counter.ask("enrol", *references(), customer="alice")["outcome"] == "done"
+    counter.store.close()
+    return counter.keys.device.public
 
 
 def clear_cases(signer, deserves):
@@ -110,7 +110,7 @@ class Traffic:
 
     def _send(self, op, **fields):
         fields["request_id"] = new_id()
-        self.asked[fields["request_id"]] = RequestReceived(op, fields)
+        self.asked[fields["request_id"]] = Asked(op, fields)
         return self._client.send(op, **fields)
 
     def _hear(self, since, request_id, *topics):

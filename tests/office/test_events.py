@@ -93,6 +93,7 @@ def test_a_history_from_before_the_office_comes_as_far_as_it_was_kept(fleet):
     box = fleet.lone_box("north", retention=Retention(max_events=100))
     make_events(box, 120)
     box.take_sent()
+    box.service.tick()  # This stores what the broker has acknowledged.
     make_events(box, 1)
     box.config = replace(box.config, office=fleet.settings())
     box.keys = BoxKeys(PrivateKey.generate(), box.keys.store)  # the office never saw the old one

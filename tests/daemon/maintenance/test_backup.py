@@ -2,7 +2,7 @@
 
 import io
 import os
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
@@ -39,28 +39,28 @@ def test_a_restored_box_serves_only_the_admin_until_it_is_resumed(box, recovery,
     box.enrol("bob")
     box.enrol("carol")
     answer = box.verify(genuine(5))
-    box = restored(box, backup_of(box, recovery), recovery, tmp_path / "new")
-    assert box.keys.device.public.key_id == box.keys.device.public.key_id
+    second = restored(box, backup_of(box, recovery), recovery, tmp_path / "new")
+    assert second.keys.device.public.key_id == box.keys.device.public.key_id
 
-    box.start()
-    assert ending(box.verify(genuine(6))) == ("no_decision", "restored")
-    assert ending(box.ask("enrol", customer="dave")) == ("failed", "restored")
-    assert ending(box.ask("confirm", target=answer["request_id"])) == ("failed", "restored")
-    assert ending(box.ask("export", customer="bob", peer="till-4")) == ("failed", "restored")
-    assert box.ask("verify", request_id=answer["request_id"], **ASK) == answer
-    assert box.ask("erase", customer="bob")["outcome"] == "done"
-    assert box.ask("lock", customer="carol")["outcome"] == "done"
-    assert [box.ask("resume")["outcome"] for _ in range(2)] == ["done", "done"]
+    second.start()
+    assert ending(second.verify(genuine(6))) == ("no_decision", "restored")
+    assert ending(second.ask("enrol", customer="dave")) == ("failed", "restored")
+    assert ending(second.ask("confirm", target=answer["request_id"])) == ("failed", "restored")
+    assert ending(second.ask("export", customer="bob", peer="till-4")) == ("failed", "restored")
+    assert second.ask("verify", request_id=answer["request_id"], **ASK) == answer
+    assert second.ask("erase", customer="bob")["outcome"] == "done"
+    assert second.ask("lock", customer="carol")["outcome"] == "done"
+    assert [second.ask("resume")["outcome"] for _ in range(2)] == ["done", "done"]
 
-    first, *others = box.events()
+    first, *others = second.events()
     assert first["epoch"] != first["backup_epoch"] == box.store.epoch
     assert (first["seq"], first["previous"], first["backup_seq"]) == (1, "", 4)
     assert [event["action"] for event in others] == ["erase", "lock", "resume"]
-    assert box.verify(genuine(6))["outcome"] == "accepted"
-    assert ending(box.verify(genuine(5))) == ("rejected", "replay")
-    assert box.verify(genuine(6), "bob")["reason"] == "not_enrolled"
-    assert box.verify(genuine(6), "carol")["reason"] == "locked"
-    assert box.ask("confirm", target=answer["request_id"])["reason"] == "not_confirmable"
+    assert second.verify(genuine(6))["outcome"] == "accepted"
+    assert ending(second.verify(genuine(5))) == ("rejected", "replay")
+    assert second.verify(genuine(6), "bob")["reason"] == "not_enrolled"
+    assert second.verify(genuine(6), "carol")["reason"] == "locked"
+    assert second.ask("confirm", target=answer["request_id"])["reason"] == "not_confirmable"
 
 
 def test_a_request_that_ran_during_the_backup_gets_no_second_answer(box, recovery, tmp_path):
@@ -68,9 +68,9 @@ def test_a_request_that_ran_during_the_backup_gets_no_second_answer(box, recover
     backup = backup_of(box, recovery)
     box.sign(genuine(5))
     assert box.answers[-1]["outcome"] == "accepted"
-    box = restored(box, backup, recovery, tmp_path / "new")
-    assert box.answers == []
-    assert box.ask("result", target=request_id)["reason"] == "unknown_request"
+    second = restored(box, backup, recovery, tmp_path / "new")
+    assert second.answers == []
+    assert second.ask("result", target=request_id)["reason"] == "unknown_request"
 
 
 def test_a_backup_shows_nothing_and_opens_only_whole(box, recovery, monkeypatch):
@@ -131,8 +131,7 @@ def test_a_crash_in_a_restore_never_leaves_an_empty_store(box, recovery):
 
     for _ in each_crash(folder, work):
         found.append("none")
-        with suppress(StoreError):
-            store = Box(folder).store
+        if not (store := Box(folder).store).fault:
             assert store.customers.find("alice")
             found[-1] = "restored" if store.restored else "old"
             store.close()
@@ -148,7 +147,7 @@ def test_a_restore_keeps_the_store_credential(box, recovery, tmp_path, monkeypat
     (credentials / "store.key").write_bytes(store_key := os.urandom(32))
     (credentials / "device.pem").write_bytes(PrivateKey.generate().to_pem())
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(credentials))
-    box = restored(box, backup, recovery, tmp_path / "new")
-    assert box.store.customers.find("alice")
+    second = restored(box, backup, recovery, tmp_path / "new")
+    assert second.store.customers.find("alice")
     assert (credentials / "store.key").read_bytes() == store_key
     assert (credentials / "device.pem").read_bytes() == box.keys.device.to_pem()

@@ -11,7 +11,6 @@ from paraph.daemon.maintenance.backup import back_up
 from paraph.daemon.maintenance.check import check_box
 from paraph.daemon.maintenance.restore import restore
 from paraph.daemon.maintenance.rotate import rotate
-from paraph.daemon.store.database import StoreError
 from tests.daemon.box import Box, genuine
 from tests.daemon.maintenance.crashes import each_crash
 from tests.daemon.test_audit import audit
@@ -21,10 +20,10 @@ KEYS = pytest.mark.parametrize("name", ["device.pem", "store.key"])
 
 def assert_works(box):
     """And an auditor who knows only the first key follows it."""
-    box = Box(box.config.state_dir)
-    assert box.verify(genuine(5))["outcome"] == "accepted"
-    assert audit([*box.events(), *box.answers], box.keys.device.public) == []
-    box.store.close()
+    second = Box(box.config.state_dir)
+    assert second.verify(genuine(5))["outcome"] == "accepted"
+    assert audit([*second.events(), *second.answers], box.keys.device.public) == []
+    second.store.close()
 
 
 @KEYS
@@ -43,8 +42,8 @@ def test_the_former_store_key_opens_nothing(box):
     box.store.close()
     rotate(box.config, "store.key")
     assert wrapped not in box.files()
-    with pytest.raises(StoreError, match="needs store key"):
-        box.start()
+    box.start()
+    assert "needs store key" in box.store.fault.message
 
 
 @KEYS
