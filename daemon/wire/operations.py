@@ -38,11 +38,11 @@ class Request(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     transaction: Annotated[Text | None, Meta(description="The sale's id")] = None
     target: Annotated[RequestId | None, Meta(description="The request that this is about")] = None
     timeout_s: Annotated[Timeout | None, Meta(description="The time for each signature")] = None
-    expires_at: Annotated[Time | None, Meta(description="When the request goes stale")] = None
+    expires_at: Annotated[Time | None, Meta(description="The time limit for arrival")] = None
     policy: Annotated[Policy | None, Meta(description="`strict` tightens the check")] = None
     references: Annotated[ReferenceCount | None, Meta(description="How many, from 3 to 10")] = None
     seq: Annotated[Count | None, Meta(description="The first event to send again")] = None
-    peer: Annotated[Text | None, Meta(description="The recipient's name under [peers]")] = None
+    peer: Annotated[Text | None, Meta(description="The name of a pinned peer")] = None
     bundle: Annotated[str | None, Meta(description="The text from an export")] = None
 
 

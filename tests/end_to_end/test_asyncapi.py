@@ -39,7 +39,7 @@ def validator(topic):
 
 
 def fields_for(op):
-    return {name: VALUES[name] for name in op.spec.required}
+    return {name: VALUES[name] for name in Op(op).spec.required}
 
 
 def test_the_file_is_current():
