@@ -129,10 +129,21 @@ def make_events(tills, customer_count, count, verdict, versions):
         outcome = Outcome.REJECTED if random.random() < 0.1 else Outcome.ACCEPTED
         yield till.event(
             DecisionEvent(
-                *(request_id, customer, "receipt-4711", Policy.STANDARD, outcome, None, versions),
-                *(outcome, None, float(verdict.score), float(verdict.threshold)),
-                {name: float(score) for name, score in verdict.scores.items()},
-                *(verdict.differed_most, 1, "wacom-v", False),
+                request_id=request_id,
+                customer=customer,
+                transaction="receipt-4711",
+                policy=Policy.STANDARD,
+                outcome=outcome,
+                reason=None,
+                versions=versions,
+                verdict=outcome,
+                score=float(verdict.score),
+                threshold=float(verdict.threshold),
+                scores={name: float(score) for name, score in verdict.scores.items()},
+                differed_most=verdict.differed_most,
+                template_version=1,
+                pad="wacom-v",
+                from_cache=False,
             )
         )
         local = tuple(round(random.random(), 2) for _ in range(30))

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from paraph.cli.options import ConfigOption, JsonOption
-from paraph.errors import InputError
-from paraph.files import as_text, naming, new_private_file, read_bounded
+from paraph.files import as_text, naming, new_private_file, read_bounded, require_new
 
 if TYPE_CHECKING:
     from paraph.daemon.wire.keys import PrivateKey, PublicKey
@@ -114,8 +113,8 @@ def open_(
         else:
             what, references = "reference", enumerate(decode_template(content.data).references, 1)
             signatures = {out.with_stem(f"{out.stem}-{n}"): each for n, each in references}
-    if taken := next(filter(Path.exists, signatures), None):
-        raise InputError("file_exists", f"{taken} exists: name a new file")
+    for path in signatures:
+        require_new(path)
     for path, signature in signatures.items():
         write_signature(path, signature)
         print(f"{path}: customer {content.customer!r}, {what}")

@@ -1,9 +1,9 @@
 """`paraph office`: runs the back office, and gives it an operator's orders."""
 
 import logging
+import resource
 import signal
 import sys
-from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,8 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 import typer
+from msgspec.structs import asdict
 
 from paraph.cli.options import ConfigOption, JsonOption
+from paraph.daemon.wire.fleet import OrderKind
+from paraph.daemon.wire.operations import Text
 from paraph.errors import InputError, ParaphError
 
 if TYPE_CHECKING:
@@ -24,7 +27,7 @@ LIBRARIES = ("alembic", "cheroot", "flask", "prometheus_client", "psycopg", "sql
 DASHES_ARE_TEXT = {"ignore_unknown_options": True}  # A key's or a customer's id may begin with one.
 
 KeyId = Annotated[str, typer.Argument(help="The key id that `paraph keys show` prints.")]
-Customer = Annotated[str, typer.Argument(help="The customer's id.")]
+CustomerId = Annotated[str, typer.Argument(help="The customer's id.")]
 
 command = typer.Typer(invoke_without_command=True)
 
@@ -50,8 +53,6 @@ def require_office() -> None:
 
 
 def _run(path: Path) -> None:
-    import resource
-
     from paraph.logging import start_logging
     from paraph.office.config import load_office_config
     from paraph.office.database import OfficeDatabase
@@ -127,9 +128,8 @@ def revoke(key_id: KeyId, config: ConfigOption, as_json: JsonOption = False) -> 
 
 
 @command.command(context_settings=DASHES_ARE_TEXT)
-def erase(customer: Customer, config: ConfigOption, as_json: JsonOption = False) -> None:
+def erase(customer: CustomerId, config: ConfigOption, as_json: JsonOption = False) -> None:
     """Erase a customer here, and order every box to."""
-    from paraph.daemon.wire.fleet import OrderKind
     from paraph.office import customers, orders
 
     database, name = _open(config), _text(customer)
@@ -162,15 +162,15 @@ def erasures(
 
 
 @command.command(context_settings=DASHES_ARE_TEXT)
-def lock(customer: Customer, config: ConfigOption) -> None:
+def lock(customer: CustomerId, config: ConfigOption) -> None:
     """Lock a customer at every box."""
-    _order("lock", _text(customer), config)
+    _order(OrderKind.LOCK, _text(customer), config)
 
 
 @command.command(context_settings=DASHES_ARE_TEXT)
-def unlock(customer: Customer, config: ConfigOption) -> None:
+def unlock(customer: CustomerId, config: ConfigOption) -> None:
     """Unlock a customer at every box."""
-    _order("unlock", _text(customer), config)
+    _order(OrderKind.UNLOCK, _text(customer), config)
 
 
 @command.command("export")
@@ -196,21 +196,18 @@ def _open(path: Path, *, create: bool = False) -> "OfficeDatabase":
     return OfficeDatabase(load_office_config(path), create=create)
 
 
-def _order(kind: str, name: str, config: Path) -> None:
-    from paraph.daemon.wire.fleet import OrderKind
+def _order(kind: OrderKind, name: str, config: Path) -> None:
     from paraph.office import customers, orders
 
     database = _open(config)
     with database.changing() as connection:
         if not customers.find(connection, name).version:
             raise InputError("not_enrolled", f"{name!r} is not enrolled: check the id")
-        orders.issue(connection, OrderKind(kind), name, "operator", database.unix())
+        orders.issue(connection, kind, name, "operator", database.unix())
     print(f"{name} is {kind}ed")
 
 
 def _text(value: str) -> str:
-    from paraph.daemon.wire.operations import Text
-
     try:
         return str(msgspec.json.decode(msgspec.json.encode(value), type=Text))
     except ValueError:

@@ -6,7 +6,7 @@ import signal
 import sys
 import uuid
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import msgspec
 import msgspec.inspect
@@ -18,10 +18,6 @@ from paraph.daemon.wire.operations import MAX_IMPORT_BYTES, Op, Request
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Malformed, parse_request
 from paraph.errors import InputError, ParaphError
-
-if TYPE_CHECKING:
-    from paraph.daemon.wire.client import MqttSettings
-
 
 OPTION_TYPES: dict[type, type] = {
     msgspec.inspect.IntType: int,
@@ -50,17 +46,22 @@ def command(
     """Send one request to the daemon, and print its progress and its answer."""
     from paraph.daemon.config import load_config
     from paraph.daemon.wire.till import Till
-    from paraph.files import as_text, naming, read_bounded, write_private
+    from paraph.files import as_text, naming, read_bounded, require_new, write_private
 
     settings = load_config(config)
     fields["request_id"] = fields["request_id"] or str(uuid.uuid4())
     if bundle and op is Op.IMPORT:
         with naming(bundle):
             fields["bundle"] = as_text(read_bounded(bundle, MAX_IMPORT_BYTES)).strip()
-    elif bundle and bundle.exists():
-        raise InputError("file_exists", f"{bundle} exists: name a new file for the bundle")
+    elif bundle:
+        require_new(bundle)
     request = _checked(op, fields)
-    login = _as_role(settings.mqtt, username, password_file, cert_file, key_file)
+    role = {"username": username, "password_file": password_file}
+    role |= {"cert_file": cert_file, "key_file": key_file}
+    try:
+        login = settings.mqtt.with_login(**role) if any(role.values()) else settings.mqtt
+    except ValueError as error:
+        raise InputError("bad_login", str(error)) from None
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Till(login, settings.topics, [op]) as till:
@@ -113,23 +114,6 @@ def _checked(op: Op, fields: dict[str, object]) -> Request:
         cause = call.message.removesuffix(f". {Reason.INVALID.message}").replace("`$.", "`")
         raise InputError(call.reason, f"{cause}; see `paraph request --help`")
     return call.request
-
-
-def _as_role(
-    settings: "MqttSettings",
-    username: str | None,
-    password_file: Path | None,
-    cert_file: Path | None,
-    key_file: Path | None,
-) -> "MqttSettings":
-    if not (username or password_file or cert_file or key_file):
-        return settings
-    login = {"username": username, "password": None, "password_file": password_file}
-    login |= {"cert_file": cert_file, "key_file": key_file}
-    try:
-        return msgspec.structs.replace(settings, tls=settings.uses_tls or None, **login)
-    except ValueError as error:
-        raise InputError("bad_login", str(error)) from None
 
 
 def _show_progress(progress: Progress, as_json: bool) -> None:

@@ -7,14 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from paraph.cli.options import (
-    CalibrationOption,
-    CohortOption,
-    EngineOption,
-    FormatOption,
-    JsonOption,
-    PolicyOption,
-)
+from paraph.cli import options
 from paraph.drivers.formats import read_signature
 from paraph.errors import InputError, ParaphError
 from paraph.files import naming
@@ -27,12 +20,12 @@ if TYPE_CHECKING:
 def command(
     files: Annotated[list[str], typer.Argument(help="The signatures to verify.")],
     template: Annotated[Path, typer.Option(help="A file from `paraph enrol`.")],
-    engine: EngineOption = Engine.FUSED,
-    policy: PolicyOption = Policy.STANDARD,
-    cohort: CohortOption = None,
-    calibration: CalibrationOption = None,
-    format: FormatOption = None,
-    as_json: JsonOption = False,
+    engine: options.EngineOption = Engine.FUSED,
+    policy: options.PolicyOption = Policy.STANDARD,
+    cohort: options.CohortOption = None,
+    calibration: options.CalibrationOption = None,
+    format: options.FormatOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Verify signature files against a template. Exits with 2 if any got no decision."""
     from paraph.drivers.formats.model_files import read_calibration, read_cohort, read_template

@@ -4,7 +4,6 @@ python -m paraph.daemon.asyncapi > docs/asyncapi.json
 """
 
 import json
-from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import msgspec
@@ -24,8 +23,7 @@ _SCHEMAS = "#/components/schemas/{name}"
 _MQTT = {"bindingVersion": "0.2.0"}
 
 
-@dataclass(frozen=True)
-class TopicSpec:
+class TopicSpec(Struct, frozen=True):
     suffix: str
     action: Literal["send", "receive"]  # This is seen from the daemon.
     payload: type[Struct]

@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 import msgspec
 
+from paraph.daemon import systemd
 from paraph.daemon.clock import Clock
 from paraph.daemon.config import Config
 from paraph.daemon.controller import Controller
@@ -26,11 +27,10 @@ from paraph.daemon.status import Counters, StatusReporter, offline_status
 from paraph.daemon.store import Store
 from paraph.daemon.store.database import StoreError
 from paraph.daemon.store.keys import BoxKeys
-from paraph.daemon.systemd import SystemdNotifier
 from paraph.daemon.wire import client as mqtt
 from paraph.daemon.wire.envelope import OpenedEnvelope
 from paraph.daemon.wire.requests import Call, Malformed, parse_request
-from paraph.daemon.workers.jobs import WorkerProcess
+from paraph.daemon.workers.jobs import MakeWorker, WorkerProcess
 from paraph.daemon.workers.stability_queue import StabilityJobEnded, StabilityQueue
 from paraph.daemon.workers.trainer import Trainer
 from paraph.drivers.capture.samples import PenInput
@@ -68,11 +68,10 @@ class Service:
         *,
         make_client: Callable[..., mqtt.Client] = mqtt.Client,
         make_reader: Callable[..., PadReader] = PadReader,
-        make_worker: Callable[[str], WorkerProcess] = WorkerProcess,
+        make_worker: MakeWorker = WorkerProcess,
     ) -> None:
         self._config, self._clock, self._key = config, clock, keys.device.public
         self._versions = versions = {"paraph": version("paraph"), **verifier.versions}
-        self._systemd = SystemdNotifier()
         self._inbox = inbox = Inbox[Posted]()
         self.store = store = Store(config, keys, clock)
         self._reader = make_reader(config.pad, inbox.post)
@@ -144,7 +143,7 @@ class Service:
             self._open_store()
         self._reader.start()
         self._client.start()
-        self._systemd.ready()
+        systemd.notify("READY=1")
 
     def step(self, timeout_s: float) -> bool:
         """Handle one item from the inbox, do what is due, and say whether there was an item."""
@@ -244,12 +243,12 @@ class Service:
             raise ParaphError("internal", "the MQTT or pad thread died; the log above says why")
         reading = self._clock.mono() - self._reader.heartbeat_mono < READER_SILENCE_S
         if reading and self._due("watchdog", WATCHDOG_EVERY_S):
-            self._systemd.alive(self._reporter.status().state)
+            systemd.notify(f"WATCHDOG=1\nSTATUS={self._reporter.status().state}")
         if self._due("metrics", self._config.metrics_interval_s):
             self._publisher.metrics(self._reporter.metrics())
 
     def _shut_down(self) -> None:
-        self._systemd.stopping()
+        systemd.notify("STOPPING=1")
         self.controller.interrupt()
         self._stability.stop()
         with suppress(StoreError), self.store.transaction():

@@ -43,10 +43,7 @@ class Trace:
 
 
 def condition(
-    signature: Signature,
-    rate_hz: float = RATE_HZ,
-    cutoff_hz: float = 15.0,
-    max_lift_s: float = 0.3,
+    signature: Signature, rate_hz: float = RATE_HZ, cutoff_hz: float = 15.0, max_lift_s: float = 0.3
 ) -> Trace:
     """Even out the clock, bridge lifts (shortened to `max_lift_s`), low-pass and resample."""
     _require_ink(signature)

@@ -11,17 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 
-from paraph.daemon.wire.fleet import (
-    Change,
-    Claim,
-    GoAhead,
-    Offer,
-    OrderKind,
-    Receipt,
-    Refusal,
-    Sync,
-    digest_of,
-)
+from paraph.daemon.wire import fleet
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.daemon.wire.operations import OfficeRule, Op
 from paraph.daemon.wire.reasons import Reason
@@ -46,12 +36,12 @@ def is_changing(connection: Connection, name: str, now_unix: float) -> bool:
 
 
 def answer_claim(
-    connection: Connection, key: PrivateKey, device: Device, claim: Claim, now_unix: float
-) -> GoAhead | Refusal:
+    connection: Connection, key: PrivateKey, device: Device, claim: fleet.Claim, now_unix: float
+) -> fleet.GoAhead | fleet.Refusal:
     customer = customers.find(connection, claim.customer)
     current = customer.version, customer.digest or b""
     standing = customers.standing(connection, key, customer.name, current, fingerprints=False)
-    go_ahead = GoAhead(replace(standing, template=None))
+    go_ahead = fleet.GoAhead(replace(standing, template=None))
     rivals = []
     for row in _open(connection, customer.name):
         if (row.key_id, row.request, row.op) == (device.key_id, claim.request, claim.op):
@@ -59,9 +49,9 @@ def answer_claim(
         if claim.op.spec.trains and row.op not in (Op.LOCK, Op.UNLOCK):
             rivals.append(row)
     if any(_blocks(row, claim, now_unix) for row in rivals):
-        return Refusal(Reason.CHANGING)
+        return fleet.Refusal(Reason.CHANGING)
     if reason := _refusal_reason(customer, claim):
-        return Refusal(reason)
+        return fleet.Refusal(reason)
     if not claim.binding:
         return go_ahead
 
@@ -77,37 +67,37 @@ def answer_claim(
 
 
 def take_change(
-    connection: Connection, key: PrivateKey, device: Device, change: Change, now_unix: float
-) -> Receipt | Refusal:
+    connection: Connection, key: PrivateKey, device: Device, change: fleet.Change, now_unix: float
+) -> fleet.Receipt | fleet.Refusal:
     name = change.customer
     granted = (claims.c.token == change.grant, claims.c.key_id == device.key_id)
     row = connection.execute(
         delete(claims).where(*granted, claims.c.customer == name).returning(claims)
     ).first()
     if row and not Op[row.op.upper()].spec.trains:
-        orders.issue(connection, OrderKind(row.op), name, device.name, now_unix)
+        orders.issue(connection, fleet.OrderKind(row.op), name, device.name, now_unix)
     elif row and change.template:
         columns = customers.template_columns(key, name, change.template, row.version)
         customers.put(connection, name, **columns)
         if row.op == Op.REPLACE:
-            number = orders.issue(connection, OrderKind.REPLACE, name, device.name, now_unix)
+            number = orders.issue(connection, fleet.OrderKind.REPLACE, name, device.name, now_unix)
             raise_alert(connection, Alert.REPLACED, number, device.name, name, now_unix)
     elif change.template and device.may_change:  # The office may have been restored meanwhile.
-        return take_offer(connection, key, device, Offer(name, change.template, 0), now_unix)
+        return take_offer(connection, key, device, fleet.Offer(name, change.template, 0), now_unix)
     elif change.template:
         return _unrequested_template(connection, device, name, change.template, now_unix)
-    return Receipt(kept=True)
+    return fleet.Receipt(kept=True)
 
 
 def take_offer(
-    connection: Connection, key: PrivateKey, device: Device, offer: Offer, now_unix: float
-) -> Receipt | Refusal:
+    connection: Connection, key: PrivateKey, device: Device, offer: fleet.Offer, now_unix: float
+) -> fleet.Receipt | fleet.Refusal:
     """Take a customer only if the office neither has them nor has erased them."""
     customer = customers.find(connection, offer.customer)
     if customer.version or customer.erased:
         return _unrequested_template(connection, device, customer.name, offer.template, now_unix)
     if is_changing(connection, customer.name, now_unix):
-        return Refusal(Reason.CHANGING)
+        return fleet.Refusal(Reason.CHANGING)
     version, rejections = customer.last_version + 1, max(offer.rejections, customer.rejections)
     connection.execute(delete(claims).where(claims.c.customer == customer.name))
     columns = customers.template_columns(key, customer.name, offer.template, version)
@@ -119,10 +109,10 @@ def take_offer(
         locked_by_order=offer.locked,
         **columns,
     )
-    return Receipt(True, version)
+    return fleet.Receipt(True, version)
 
 
-def drop_abandoned(connection: Connection, device: Device, sync: Sync) -> bool:
+def drop_abandoned(connection: Connection, device: Device, sync: fleet.Sync) -> bool:
     """Drop the claims that the box no longer lists. Return whether any had to be left for later.
 
     A claim under this heartbeat's own ticket may have been made after the heartbeat was written.
@@ -136,17 +126,17 @@ def drop_abandoned(connection: Connection, device: Device, sync: Sync) -> bool:
 
 def _unrequested_template(
     connection: Connection, device: Device, name: str, template: bytes, now_unix: float
-) -> Receipt:
+) -> fleet.Receipt:
     """Answer a template that has no go-ahead. It is either stored already, or out of date."""
-    customer, digest = customers.find(connection, name), digest_of(template)
+    customer, digest = customers.find(connection, name), fleet.digest_of(template)
     if customer.digest == digest:
-        return Receipt(True, customer.version)
+        return fleet.Receipt(True, customer.version)
     if customer.version or not customer.erased:
         raise_alert(connection, Alert.SET_ASIDE, digest[:8].hex(), device.name, name, now_unix)
-    return Receipt(kept=False)
+    return fleet.Receipt(kept=False)
 
 
-def _refusal_reason(customer: CustomerRecord, claim: Claim) -> Reason | None:
+def _refusal_reason(customer: CustomerRecord, claim: fleet.Claim) -> Reason | None:
     if claim.op.spec.office is not OfficeRule.PERMISSION:
         return Reason.NOT_PERMITTED
     if claim.op is Op.ENROL:
@@ -158,7 +148,7 @@ def _refusal_reason(customer: CustomerRecord, claim: Claim) -> Reason | None:
     return None if customer.version or claim.op is Op.ERASE else Reason.NOT_ENROLLED
 
 
-def _blocks(rival: Row[Any], claim: Claim, now_unix: float) -> bool:
+def _blocks(rival: Row[Any], claim: fleet.Claim, now_unix: float) -> bool:
     """An erasure blocks beyond its lease, and so does a replacement against a `confirm`."""
     lasting = rival.op == Op.ERASE or (rival.op, claim.op) == (Op.REPLACE, Op.CONFIRM)
     return lasting or _leased(rival, now_unix)

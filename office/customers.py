@@ -1,25 +1,17 @@
 """The master copy of each customer: template, version, lock and recent fingerprints."""
 
-from dataclasses import dataclass
-
 import msgspec
+from msgspec import Struct
 from sqlalchemy import Connection, bindparam, case, insert, select, update
 
-from paraph.daemon.wire.fleet import (
-    LOCK_AFTER_REJECTIONS,
-    MAX_FINGERPRINTS,
-    Accepted,
-    Standing,
-    digest_of,
-)
+from paraph.daemon.wire import fleet
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.office.tables import customers, office
 
 Recent = list[tuple[float, bytes]]  # Each is the time of a signature, and its fingerprint.
 
 
-@dataclass(frozen=True)
-class CustomerRecord:
+class CustomerRecord(Struct, frozen=True):
     """A customer whom the office has never heard of has these defaults."""
 
     name: str
@@ -33,10 +25,10 @@ class CustomerRecord:
 
     @property
     def locked(self) -> bool:
-        return self.locked_by_order or self.rejections >= LOCK_AFTER_REJECTIONS
+        return self.locked_by_order or self.rejections >= fleet.LOCK_AFTER_REJECTIONS
 
 
-_COLUMNS = [customers.c[name] for name in CustomerRecord.__dataclass_fields__]
+_COLUMNS = [customers.c[name] for name in CustomerRecord.__struct_fields__]
 _NAMED = customers.c.name == bindparam("wanted")
 _FIND = select(*_COLUMNS).where(customers.c.name.in_(bindparam("names", expanding=True)))
 _OTHER = (customers.c.version != bindparam("held")) | (customers.c.digest != bindparam("hashed"))
@@ -67,7 +59,7 @@ def template_columns(
     key: PrivateKey, name: str, template: bytes, version: int
 ) -> dict[str, object]:
     sealed = key.public.seal(f"template {version} {name}", template)
-    return {"version": version, "digest": digest_of(template), "template": sealed}
+    return {"version": version, "digest": fleet.digest_of(template), "template": sealed}
 
 
 def standing(
@@ -77,14 +69,14 @@ def standing(
     held: tuple[int, bytes],
     *,
     fingerprints: bool,
-) -> Standing:
+) -> fleet.Standing:
     """Include the template, unless the box already holds this version and digest."""
     version, digest = held
     row = connection.execute(_STANDING, {"wanted": name, "held": version, "hashed": digest}).one()
     if row.name is None:
-        return Standing(row.last_order)
+        return fleet.Standing(row.last_order)
     recent = _recent(key, name, row.fingerprints) if fingerprints else []
-    return Standing(
+    return fleet.Standing(
         as_of=row.last_order,
         version=row.version,
         erased=row.erased,
@@ -96,7 +88,7 @@ def standing(
     )
 
 
-def add_fingerprint(connection: Connection, key: PrivateKey, accepted: Accepted) -> None:
+def add_fingerprint(connection: Connection, key: PrivateKey, accepted: fleet.Accepted) -> None:
     """Keep the newest by the boxes' clocks, so that old messages sent again push none out."""
     name = accepted.customer
     customer = find(connection, name)
@@ -104,7 +96,7 @@ def add_fingerprint(connection: Connection, key: PrivateKey, accepted: Accepted)
         return
     sealed = connection.scalar(select(customers.c.fingerprints).where(_NAMED), {"wanted": name})
     recent = {*_recent(key, name, sealed), (accepted.unix_s, accepted.fingerprint)}
-    packed = msgspec.msgpack.encode(sorted(recent)[-MAX_FINGERPRINTS:])
+    packed = msgspec.msgpack.encode(sorted(recent)[-fleet.MAX_FINGERPRINTS :])
     put(connection, name, fingerprints=key.public.seal(f"fingerprints {name}", packed))
 
 

@@ -1,10 +1,11 @@
 """The boxes' keys, and what an operator has decided about each."""
 
 import secrets
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Self
 
+from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
 
 from paraph.daemon.wire.keys import PublicKey
@@ -22,8 +23,7 @@ class Trust(StrEnum):
     REVOKED = "revoked"
 
 
-@dataclass(frozen=True)
-class Device:
+class Device(Struct, frozen=True):
     key_id: str
     public_key: str
     site: str

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from paraph.daemon.wire.answers import Outcome
@@ -46,8 +46,7 @@ class EventFields(Struct, frozen=True):
     from_cache: bool | None = None
 
 
-@dataclass(frozen=True)
-class CheckedEvent:
+class CheckedEvent(Struct, frozen=True):
     event: SignedEvent
     hash: str
     fields: EventFields

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam, update
 
@@ -28,8 +28,7 @@ HOUR_S = 3600
 _HEARD = update(tables.devices).where(tables.devices.c.key_id == bindparam("wanted"))
 
 
-@dataclass(frozen=True)
-class ReceivedQuestion:
+class ReceivedQuestion(Struct, frozen=True):
     topics: Topics
     sender: PublicKey
     nonce: str

@@ -1,7 +1,6 @@
 """Orders to all boxes. A box fetches those after its cursor, and its next cursor confirms them."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from paraph.daemon.wire.chain import SignedEvent, decode_event
@@ -78,8 +77,7 @@ def note_receipt(connection: Connection, device: Device, cursor: int, now_unix: 
         connection.execute(insert(receipts), row)
 
 
-@dataclass(frozen=True)
-class Erasure:
+class Erasure(Struct, frozen=True):
     order: int
     customer: str
     origin: str

@@ -4,19 +4,8 @@ Times are Unix seconds by the office's clock. `sealed` marks what is encrypted t
 each value under a key of its own. Pen data is stored in no other way.
 """
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    false,
-)
+from sqlalchemy import Column, Index, MetaData, Table, false
+from sqlalchemy.types import BigInteger, Boolean, Double, Integer, LargeBinary, Text
 
 metadata = MetaData()
 

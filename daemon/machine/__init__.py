@@ -17,7 +17,7 @@ It reads no clock and touches no store, pad or socket. It keeps these rules what
 With an office, a completion that depends on it is held until `OfficeAgreed` or `Failed` comes.
 """
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from paraph.daemon.machine import actions as do
 from paraph.daemon.machine import admission, events, session

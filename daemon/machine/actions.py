@@ -1,6 +1,6 @@
 """What the state machine asks the controller to do, in order."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from paraph.daemon.wire.answers import Progress
 from paraph.daemon.wire.reasons import Reason
@@ -9,36 +9,31 @@ from paraph.daemon.workers.jobs import TrainingResult
 from paraph.models.signature import Signature
 
 
-@dataclass(frozen=True)
-class Refuse:
+class Refuse(Struct, frozen=True):
     """Answer without storing anything, so that the request may be sent again."""
 
     call: Call
     reason: Reason
 
 
-@dataclass(frozen=True)
-class ResendAnswer:
+class ResendAnswer(Struct, frozen=True):
     """Send the stored answer again."""
 
     call: Call
 
 
-@dataclass(frozen=True)
-class Admit:
+class Admit(Struct, frozen=True):
     """Commit that the request runs, so that a crash ends it as `interrupted`."""
 
     call: Call
 
 
-@dataclass(frozen=True)
-class SendProgress:
+class SendProgress(Struct, frozen=True):
     call: Call
     progress: Progress
 
 
-@dataclass(frozen=True)
-class Prepare:
+class Prepare(Struct, frozen=True):
     """Load the template while the customer signs, so that the decision need not wait for it."""
 
     call: Call
@@ -47,26 +42,22 @@ class Prepare:
 # The completions. Each commits the request's one final answer, and then publishes it.
 
 
-@dataclass(frozen=True)
-class Fail:
+class Fail(Struct, frozen=True):
     call: Call
     reason: Reason
 
 
-@dataclass(frozen=True)
-class Decide:
+class Decide(Struct, frozen=True):
     call: Call
     signature: Signature
 
 
-@dataclass(frozen=True)
-class SaveTemplate:
+class SaveTemplate(Struct, frozen=True):
     call: Call
     result: TrainingResult
 
 
-@dataclass(frozen=True)
-class Perform:
+class Perform(Struct, frozen=True):
     """Carry out a request that needs only the store."""
 
     call: Call
@@ -79,15 +70,13 @@ Completion = Fail | Work
 # The actions for the office. Either may lead to `Failed`.
 
 
-@dataclass(frozen=True)
-class AskOfficeEarly:
+class AskOfficeEarly(Struct, frozen=True):
     """Ask about the customer while they sign. For a `verify` this leads to `TemplateFetched`."""
 
     call: Call
 
 
-@dataclass(frozen=True)
-class AskOffice:
+class AskOffice(Struct, frozen=True):
     """Ask whether this work may be carried out. This leads to `OfficeAgreed`."""
 
     work: Work
@@ -96,44 +85,37 @@ class AskOffice:
 # The actions for the pad.
 
 
-@dataclass(frozen=True)
-class StartCapture:
+class StartCapture(Struct, frozen=True):
     """Start a capture. Earlier ink does not count."""
 
 
-@dataclass(frozen=True)
-class FinishCapture:
+class FinishCapture(Struct, frozen=True):
     """End the signature now. This leads to `Captured` or `CaptureFailed`."""
 
 
-@dataclass(frozen=True)
-class StopCapture:
+class StopCapture(Struct, frozen=True):
     pass
 
 
 # The actions for the trainer. `Train` and `Retrain` lead to `Trained` or `Failed`.
 
 
-@dataclass(frozen=True)
-class StartTrainer:
+class StartTrainer(Struct, frozen=True):
     """Start the training process early, because it takes seconds to load."""
 
 
-@dataclass(frozen=True)
-class Train:
+class Train(Struct, frozen=True):
     call: Call
     samples: tuple[Signature, ...]
 
 
-@dataclass(frozen=True)
-class Retrain:
+class Retrain(Struct, frozen=True):
     """Add the signature that a `confirm` refers to."""
 
     call: Call
 
 
-@dataclass(frozen=True)
-class StopTrainer:
+class StopTrainer(Struct, frozen=True):
     pass
 
 

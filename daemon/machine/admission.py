@@ -1,6 +1,6 @@
 """Decides what becomes of a request when it arrives."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from paraph.daemon.machine import actions as do
 from paraph.daemon.machine import session

@@ -1,7 +1,8 @@
 """What can happen to the state machine. These events stay inside the daemon."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
@@ -23,8 +24,7 @@ class CustomerState(Enum):
     LOCKED = auto()
 
 
-@dataclass(frozen=True)
-class RequestReceived:
+class RequestReceived(Struct, frozen=True):
     """A request, with what the store and the wall clock say of it."""
 
     call: Call
@@ -35,56 +35,47 @@ class RequestReceived:
     target_answered: bool = False  # The target is a `verify` whose answer is stored.
 
 
-@dataclass(frozen=True)
-class PadChanged:
+class PadChanged(Struct, frozen=True):
     ready: bool
 
 
-@dataclass(frozen=True)
-class InkStarted:
+class InkStarted(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Captured:
+class Captured(Struct, frozen=True):
     signature: Signature
 
 
-@dataclass(frozen=True)
-class CaptureFailed:
+class CaptureFailed(Struct, frozen=True):
     reason: Reason
 
 
-@dataclass(frozen=True)
-class Trained:
+class Trained(Struct, frozen=True):
     key: str
     result: TrainingResult
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(Struct, frozen=True):
     """The work for a running request cannot be done."""
 
     key: str
     reason: Reason
 
 
-@dataclass(frozen=True)
-class TemplateFetched:
+class TemplateFetched(Struct, frozen=True):
     """The template for a running `verify` is now in the cache."""
 
     key: str
 
 
-@dataclass(frozen=True)
-class OfficeAgreed:
+class OfficeAgreed(Struct, frozen=True):
     """The work that was held for the office may be carried out."""
 
     key: str
 
 
-@dataclass(frozen=True)
-class Tick:
+class Tick(Struct, frozen=True):
     """Time has passed, so a deadline may be due."""
 
 

@@ -1,21 +1,8 @@
 """Takes a request at the pad from its first `waiting` to its end."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
-from paraph.daemon.machine.actions import (
-    Action,
-    Admit,
-    Decide,
-    Fail,
-    Prepare,
-    SendProgress,
-    StartCapture,
-    StartTrainer,
-    StopCapture,
-    StopTrainer,
-    Train,
-    Work,
-)
+from paraph.daemon.machine import actions as do
 from paraph.daemon.machine.state import Phase, Rules, Session, State, Transition
 from paraph.daemon.wire.answers import Progress, Step
 from paraph.daemon.wire.operations import DEFAULT_TIMEOUT_S, Op
@@ -34,8 +21,8 @@ STEPS = {
 
 
 def begin(state: State, session: Session, now_mono: float) -> Transition:
-    state, actions = _await_signature(state, session, Admit(session.call), now_mono)
-    return state, [*actions, StartTrainer() if session.enrolling else Prepare(session.call)]
+    state, actions = _await_signature(state, session, do.Admit(session.call), now_mono)
+    return state, [*actions, do.StartTrainer() if session.enrolling else do.Prepare(session.call)]
 
 
 def ink_started(state: State, session: Session) -> Transition:
@@ -51,7 +38,7 @@ def captured(
     taken = _report(session, Step.SAMPLE_TAKEN)
     if not session.enrolling:
         state, actions = release(state, session.call)
-        return state, [*actions, taken, Decide(session.call, signature)]
+        return state, [*actions, taken, do.Decide(session.call, signature)]
 
     try:
         rules.check_sample(signature, session.samples)
@@ -65,7 +52,11 @@ def captured(
         others = samples[:outlier] + samples[outlier + 1 :]
         return refuse_sample(state, replace(session, samples=others), Reason.OUTLIER, now_mono)
     session = replace(session, samples=samples, phase=Phase.TRAINING)
-    return replace(state, session=session), [StopCapture(), taken, Train(session.call, samples)]
+    return replace(state, session=session), [
+        do.StopCapture(),
+        taken,
+        do.Train(session.call, samples),
+    ]
 
 
 def refuse_sample(state: State, session: Session, reason: Reason, now_mono: float) -> Transition:
@@ -80,9 +71,9 @@ def refuse_sample(state: State, session: Session, reason: Reason, now_mono: floa
     return state, [refusal, *actions]
 
 
-def complete(state: State, work: Work) -> Transition:
+def complete(state: State, work: do.Work) -> Transition:
     """Carry out the work. An erasure first ends the customer's request, to blank its event too."""
-    actions: list[Action] = []
+    actions: list[do.Action] = []
     if work.call.op is Op.ERASE:
         for call in state.calls:
             if call.op.spec.needs_pad and call.customer == work.call.customer:
@@ -94,7 +85,7 @@ def complete(state: State, work: Work) -> Transition:
 
 def abort(state: State, call: Call, reason: Reason) -> Transition:
     state, actions = release(state, call)
-    return state, [*actions, Fail(call, reason)]
+    return state, [*actions, do.Fail(call, reason)]
 
 
 def release(state: State, call: Call) -> Transition:
@@ -103,25 +94,30 @@ def release(state: State, call: Call) -> Transition:
         return state.without_held(call), []
     session = state.session
     if not session or session.call.key != call.key:
-        return replace(state, confirming=None), [StopTrainer()]
-    actions: list[Action] = [StopCapture()] if session.capturing else []
-    return replace(state, session=None), [*actions, StopTrainer()] if session.enrolling else actions
+        return replace(state, confirming=None), [do.StopTrainer()]
+    actions: list[do.Action] = [do.StopCapture()] if session.capturing else []
+    return replace(state, session=None), [
+        *actions,
+        do.StopTrainer(),
+    ] if session.enrolling else actions
 
 
-def report_phase(session: Session) -> SendProgress:
+def report_phase(session: Session) -> do.SendProgress:
     return _report(session, STEPS[session.phase])
 
 
-def _await_signature(state: State, session: Session, first: Action, now_mono: float) -> Transition:
+def _await_signature(
+    state: State, session: Session, first: do.Action, now_mono: float
+) -> Transition:
     """The capture starts before `waiting` is sent, so a customer who signs at once loses no ink."""
     timeout_s = session.call.request.timeout_s or DEFAULT_TIMEOUT_S
     session = replace(session, phase=Phase.WAITING, deadline_mono=now_mono + timeout_s)
-    return replace(state, session=session), [first, StartCapture(), report_phase(session)]
+    return replace(state, session=session), [first, do.StartCapture(), report_phase(session)]
 
 
-def _report(session: Session, step: Step, reason: Reason | None = None) -> SendProgress:
+def _report(session: Session, step: Step, reason: Reason | None = None) -> do.SendProgress:
     sample = min(len(session.samples) + 1, session.wanted)
     request_id, message = session.call.request.request_id, reason.message if reason else None
-    return SendProgress(
+    return do.SendProgress(
         session.call, Progress(request_id, step, sample, session.wanted, reason, message)
     )

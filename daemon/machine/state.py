@@ -1,17 +1,18 @@
 """All that the state machine remembers, and the rules that it is given."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from paraph.daemon.machine.actions import Action, Work
 from paraph.daemon.wire.requests import Call
 from paraph.models.signature import Signature
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Struct, frozen=True):
     references: int  # An enrolment takes this many signatures, unless its request says otherwise.
     check_sample: Callable[[Signature, Sequence[Signature]], None]  # It raises InputError.
     find_outlier: Callable[[Sequence[Signature]], int | None]
@@ -24,8 +25,7 @@ class Phase(Enum):
     TRAINING = auto()
 
 
-@dataclass(frozen=True)
-class Session:
+class Session(Struct, frozen=True):
     """A request that has the pad."""
 
     call: Call
@@ -44,8 +44,7 @@ class Session:
         return self.call.op.spec.trains
 
 
-@dataclass(frozen=True)
-class State:
+class State(Struct, frozen=True):
     pad_ready: bool = False
     session: Session | None = None
     confirming: Call | None = None  # A `confirm` needs the trainer but not the pad.

@@ -12,7 +12,6 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import chain, count
 from pathlib import Path
@@ -29,7 +28,7 @@ from paraph.daemon.store.state_dir import DATABASE, require_store
 from paraph.daemon.wire.chain import SignedEvent
 from paraph.daemon.wire.keys import PrivateKey, PublicKey
 from paraph.errors import InputError, ParaphError
-from paraph.files import durable_write
+from paraph.files import durable_write, require_new
 
 MAGIC, VERSION = b"paraph backup ", 1
 PIECE_BYTES = 1 << 20
@@ -84,8 +83,7 @@ def _frame(file: IO[bytes]) -> bytes:
 EVENTS_AT_A_TIME = 1000
 
 
-@dataclass(frozen=True)
-class BackupSummary:
+class BackupSummary(Struct, frozen=True):
     """What a backup holds, and the last event that it knows of."""
 
     box: str
@@ -111,8 +109,7 @@ def each_event(store: Store) -> Iterator[SignedEvent]:
 
 def back_up(config: Config, out: Path, recovery: PublicKey, clock: Clock) -> BackupSummary:
     """`out` appears whole or not at all. A damaged store gives an error and no backup."""
-    if out.exists():
-        raise InputError("file_exists", f"{out} exists: name a new file for the backup")
+    require_new(out)
     require_store(config.state_dir)
     keys = read_keys(config.state_dir)
     if recovery.raw == keys.device.public.raw:

@@ -4,19 +4,19 @@ It changes nothing, and sends no request that would be admitted, so the daemon m
 """
 
 import os
-import queue
 import secrets
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from contextlib import closing, nullcontext, suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
+from typing import Self
 
 import msgspec
+from msgspec import Struct
 
 from paraph.daemon.clock import Clock
 from paraph.daemon.config import Config
@@ -25,15 +25,7 @@ from paraph.daemon.maintenance.restore import REPLACED
 from paraph.daemon.store import Store
 from paraph.daemon.store.keys import DEVICE_KEY, OFFER, STORE_KEY, key_path, read_keys
 from paraph.daemon.store.state_dir import DATABASE, as_owner, has_store, in_use
-from paraph.daemon.wire.client import (
-    Client,
-    ClientEvent,
-    Connected,
-    Delivered,
-    Disconnected,
-    Message,
-    MqttSettings,
-)
+from paraph.daemon.wire import client as mqtt
 from paraph.daemon.wire.health import DeviceState, Echo, Status
 from paraph.daemon.wire.operations import Op, Role
 from paraph.daemon.wire.reasons import Reason
@@ -50,8 +42,7 @@ class Grade(StrEnum):
     FAILED = "failed"
 
 
-@dataclass(frozen=True)
-class CheckResult:
+class CheckResult(Struct, frozen=True):
     check: str
     result: Grade
     message: str  # Unless all is well, it gives the cause and then the remedy.
@@ -60,6 +51,7 @@ class CheckResult:
 LOW_SPACE_BYTES = 100 << 20
 NO_SPACE_BYTES = 10 << 20  # The write-ahead log alone may take about this much.
 CLOCK_SLACK_S = 60
+BROKER_TIMEOUT_S = 5
 EARLIEST_UNIX = datetime(2025, 1, 1, tzinfo=UTC).timestamp()  # This is older than any paraph.
 FIRST_START = "nothing yet, as the daemon has never started here"
 
@@ -73,8 +65,9 @@ def check_box(config: Config, clock: Clock) -> Iterator[CheckResult]:
     yield _run_check("store", box.store)
     yield _run_check("clock", box.clock)
     yield _run_check("verifier", box.verifier)
-    results, box.status = check_broker(config)
-    yield from results
+    round_trip, anonymous, box.status = _check_broker(config)
+    yield CheckResult("broker", *round_trip)
+    yield CheckResult("anonymous", *anonymous)
     yield _run_check("daemon", box.daemon)
     yield _run_check("pad", box.pad)
 
@@ -204,67 +197,54 @@ class _Box:
         return count
 
 
-BROKER_TIMEOUT_S = 5
+class _Connection(mqtt.BlockingClient):
+    """A connection to the broker, which is made on entering."""
 
+    def __enter__(self) -> Self:
+        self.messages: list[mqtt.Message] = []
+        self.start()
+        if isinstance(first := self.wait(mqtt.Connected), mqtt.Connected):
+            return self
+        self.stop()
+        if isinstance(first, mqtt.Disconnected):
+            raise ParaphError("refused", f"{first.cause}; {_remedy(first.cause)}")
+        raise ParaphError("silent", "no answer; check [mqtt] host, port and tls, and the network")
 
-@dataclass
-class _Connection:
-    client: Client
-    arriving: queue.SimpleQueue[ClientEvent]
-    heard: list[ClientEvent] = field(default_factory=list)
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
-    def wait(self, wanted: Callable[[ClientEvent], object]) -> ClientEvent | None:
-        deadline_mono = time.monotonic() + BROKER_TIMEOUT_S
-        with suppress(queue.Empty):
-            while (left_s := deadline_mono - time.monotonic()) > 0:
-                self.heard.append(event := self.arriving.get(timeout=left_s))
-                if wanted(event) or isinstance(event, Disconnected):
-                    return event
+    def wait(self, kind: type, echo: bytes | None = None) -> mqtt.ClientEvent | None:
+        """Wait for an event of this kind, or with `echo` for that payload or for its denial."""
+        for event in self.listen(BROKER_TIMEOUT_S):
+            if isinstance(event, mqtt.Message):
+                self.messages.append(event)
+            denied = echo and isinstance(event, mqtt.Delivered) and event.denied
+            wanted = isinstance(event, kind) and getattr(event, "payload", None) == echo
+            if wanted or denied or isinstance(event, mqtt.Disconnected):
+                return event
         return None
 
-    @property
-    def messages(self) -> list[Message]:
-        return [event for event in self.heard if isinstance(event, Message)]
+    def echoes(self, topic: str) -> bool:
+        payload = msgspec.json.encode(Echo(secrets.token_hex(8)))
+        self.publish(mqtt.Message(topic, payload))
+        return isinstance(self.wait(mqtt.Message, echo=payload), mqtt.Message)
 
 
-def check_broker(config: Config) -> tuple[list[CheckResult], Status | None]:
-    """Check the broker. Also return the daemon's retained status, if there is one."""
+def _check_broker(config: Config) -> tuple[Graded, Graded, Status | None]:
+    """Grade the round trip and anonymous access. Also return the daemon's retained status."""
     topics, where = config.topics, "{}:{}".format(*config.mqtt.address)
+    wanted, status = [topics.check, topics.status, topics.request("+")], None
     try:
-        with _connected(config.mqtt, [topics.check, topics.status, topics.request("+")]) as own:
-            results = [_round_trip(config, own, where), _anonymous(config, own)]
+        with _Connection(config.mqtt, "check", wanted) as own:
+            round_trip, anonymous = _round_trip(config, own, where), _anonymous(config, own)
     except ParaphError as error:
-        failure = CheckResult("broker", Grade.FAILED, f"{where}: {error}")
-        return [
-            failure,
-            CheckResult("anonymous", Grade.WARNING, "not tried: mend the broker"),
-        ], None
-    status = None
+        skipped = Grade.WARNING, "not tried: mend the broker"
+        return (Grade.FAILED, f"{where}: {error}"), skipped, None
     for message in own.messages:
         if message.topic == topics.status:
             with suppress(ValueError):
                 status = msgspec.json.decode(message.payload, type=Status)
-    return results, status
-
-
-@contextmanager
-def _connected(settings: MqttSettings, subscriptions: list[str]) -> Iterator[_Connection]:
-    arriving: queue.SimpleQueue[ClientEvent] = queue.SimpleQueue()
-    client_id = f"paraph-check-{secrets.token_hex(5)}"  # The daemon's own id would evict it.
-    client = Client(settings, client_id, subscriptions, arriving.put, send_retained=True)
-    connection = _Connection(client, arriving)
-    client.start()
-    try:
-        first = connection.wait(lambda event: isinstance(event, Connected))
-        if isinstance(first, Disconnected):
-            raise ParaphError("refused", f"{first.cause}; {_remedy(first.cause)}")
-        if first is None:
-            raise ParaphError(
-                "silent", "no answer; check [mqtt] host, port and tls, and the network"
-            )
-        yield connection
-    finally:
-        client.stop()
+    return round_trip, anonymous, status
 
 
 def _remedy(cause: str) -> str:
@@ -277,52 +257,33 @@ def _remedy(cause: str) -> str:
     return "start the broker, or check [mqtt] host, port and tls"
 
 
-def _echoed(config: Config, own: _Connection) -> bool:
-    payload = msgspec.json.encode(Echo(secrets.token_hex(8)))
-    own.client.publish(Message(config.topics.check, payload))
-    end = own.wait(
-        lambda event: (
-            (isinstance(event, Message) and event.payload == payload)
-            or (isinstance(event, Delivered) and event.denied)
-        )
-    )
-    return isinstance(end, Message)
-
-
-def _round_trip(config: Config, own: _Connection, where: str) -> CheckResult:
+def _round_trip(config: Config, own: _Connection, where: str) -> Graded:
     began_mono = time.monotonic()
-    if not _echoed(config, own):
+    if not own.echoes(config.topics.check):
         remedy = "give this login the lines of the role `device` in roles.acl"
-        return CheckResult(
-            "broker", Grade.FAILED, f"nothing came back on {config.topics.check}; {remedy}"
-        )
+        return Grade.FAILED, f"nothing came back on {config.topics.check}; {remedy}"
     taken_ms = (time.monotonic() - began_mono) * 1000
     security = "with TLS" if config.mqtt.uses_tls else "without TLS"
-    return CheckResult(
-        "broker", Grade.OK, f"{where}, {security}: a round trip took {taken_ms:.0f} ms"
-    )
+    return Grade.OK, f"{where}, {security}: a round trip took {taken_ms:.0f} ms"
 
 
-def _anonymous(config: Config, own: _Connection) -> CheckResult:
+def _anonymous(config: Config, own: _Connection) -> Graded:
     """The probes are malformed, and count only if they reach the daemon's own login."""
-    login = dict.fromkeys(("username", "password", "password_file", "cert_file", "key_file"))
-    settings = msgspec.structs.replace(config.mqtt, tls=config.mqtt.uses_tls or None, **login)
     probe = msgspec.json.encode({"request_id": f"paraph-check-{secrets.token_hex(8)}"})
     try:
-        with _connected(settings, []) as anonymous:
+        with _Connection(config.mqtt.with_login(), "check", []) as anonymous:
             for op in Op:
-                anonymous.client.publish(Message(config.topics.request(op), probe))
-                reply = anonymous.wait(lambda event: isinstance(event, Delivered))
-                if not isinstance(reply, Delivered):
-                    anonymous.wait(lambda event: isinstance(event, Connected))  # It may hang up.
+                anonymous.publish(mqtt.Message(config.topics.request(op), probe))
+                if not isinstance(anonymous.wait(mqtt.Delivered), mqtt.Delivered):
+                    anonymous.wait(mqtt.Connected)  # The broker may hang up on a denied message.
     except ParaphError as error:
         if error.code == "refused":
-            return CheckResult("anonymous", Grade.OK, "the broker admits no client without a login")
-        return CheckResult("anonymous", Grade.WARNING, "the broker did not answer; run this again")
-    _echoed(config, own)  # Any probe that got through arrives before this echo.
+            return Grade.OK, "the broker admits no client without a login"
+        return Grade.WARNING, "the broker did not answer; run this again"
+    own.echoes(config.topics.check)  # Any probe that got through arrives before this echo.
     passed = [each.topic.rpartition("/")[2] for each in own.messages if each.payload == probe]
     if not passed:
-        return CheckResult("anonymous", Grade.OK, "a client without a login can make no request")
+        return Grade.OK, "a client without a login can make no request"
     grade = Grade.WARNING if set(passed) <= set(Op.allowed_for(Role.TILL)) else Grade.FAILED
     remedy = "set `allow_anonymous false` on the broker, and give it paraph's roles.acl"
-    return CheckResult("anonymous", grade, f"anyone can ask for {', '.join(passed)}; {remedy}")
+    return grade, f"anyone can ask for {', '.join(passed)}; {remedy}"

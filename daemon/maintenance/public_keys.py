@@ -2,12 +2,12 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
+from msgspec import Struct
 
 from paraph.daemon.wire.keys import PublicKey
 from paraph.errors import InputError
@@ -18,8 +18,7 @@ _PIN = re.compile(r"(?:(?P<box>[\w.-]+/[\w.-]+)[\s=,;]+)?(?P<key>[\w-]{43})=?", 
 _EXPECTED = "a line as `paraph keys show` prints it: SITE/DEVICE KEY, or the key's 43 characters"
 
 
-@dataclass(frozen=True)
-class PinnedKey:
+class PinnedKey(Struct, frozen=True):
     key: PublicKey
     box: str | None = None  # With "site/device", the key is trusted for that box alone.
 

@@ -42,11 +42,7 @@ class RequestCheck:
 
 class RequestChecks:
     def __init__(
-        self,
-        settings: OfficeSettings,
-        store: Store,
-        rpc: RpcClient,
-        heartbeat: Heartbeat,
+        self, settings: OfficeSettings, store: Store, rpc: RpcClient, heartbeat: Heartbeat
     ) -> None:
         self._settings, self._store, self._rpc = settings, store, rpc
         self._heartbeat = heartbeat

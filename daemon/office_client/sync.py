@@ -10,18 +10,7 @@ from paraph.daemon.office_client.rpc import RpcClient
 from paraph.daemon.publisher import Publisher
 from paraph.daemon.store import Store
 from paraph.daemon.store.office import CacheEntry
-from paraph.daemon.wire.fleet import (
-    LOCK_AFTER_REJECTIONS,
-    MAX_VOUCHED,
-    Accepted,
-    Change,
-    Offer,
-    Orders,
-    Receipt,
-    Refusal,
-    Reply,
-    Sync,
-)
+from paraph.daemon.wire import fleet
 from paraph.daemon.wire.health import Status
 from paraph.daemon.wire.keys import PublicKey
 from paraph.daemon.wire.reasons import Reason
@@ -82,10 +71,10 @@ class Heartbeat:
                 if self._store.cache.evict(keep=0):
                     self._store.scrub_after_commit()
 
-    def _sync(self, status: Status, claims: list[str]) -> Sync:
+    def _sync(self, status: Status, claims: list[str]) -> fleet.Sync:
         store = self._store
-        unsigned = store.events.read(store.events.signed_seq + 1, MAX_VOUCHED)
-        return Sync(
+        unsigned = store.events.read(store.events.signed_seq + 1, fleet.MAX_VOUCHED)
+        return fleet.Sync(
             ticket=self._ticket,
             cursor=store.office.cursor,
             epoch=store.epoch or "",
@@ -102,10 +91,10 @@ class Heartbeat:
             pad=status.pad.model if status.pad and status.pad.connected else None,
         )
 
-    def _on_reply(self, sync: Sync, sent_seq: int, reply: Reply) -> None:
-        if isinstance(reply, Refusal):
+    def _on_reply(self, sync: fleet.Sync, sent_seq: int, reply: fleet.Reply) -> None:
+        if isinstance(reply, fleet.Refusal):
             self.refused(reply.reason)
-        if not isinstance(reply, Orders):
+        if not isinstance(reply, fleet.Orders):
             return
         self._apply(reply)
         self._log(None)
@@ -122,7 +111,7 @@ class Heartbeat:
         if reply.again or reply.orders or vouching:
             self._due_mono = -math.inf
 
-    def _apply(self, reply: Orders) -> None:
+    def _apply(self, reply: fleet.Orders) -> None:
         store = self._store
         with store.transaction():
             for order in reply.orders:
@@ -166,22 +155,24 @@ class OutboxSender:
         if row and item:
             self._nonce = self._rpc.ask(item, partial(self._delivered, row, item))
         elif self._heartbeat.may_offer and (own := store.cache.own_customer()):
-            rejections = min(own.rejections, LOCK_AFTER_REJECTIONS)
-            offer = Offer(own.name, store.customers.template(own), rejections, own.locked_by_order)
+            rejections = min(own.rejections, fleet.LOCK_AFTER_REJECTIONS)
+            offer = fleet.Offer(
+                own.name, store.customers.template(own), rejections, own.locked_by_order
+            )
             self._nonce = self._rpc.ask(offer, partial(self._offered, own.name))
 
-    def _delivered(self, row: int, item: Change | Accepted, reply: Reply) -> None:
+    def _delivered(self, row: int, item: fleet.Change | fleet.Accepted, reply: fleet.Reply) -> None:
         store = self._store
         if not (receipt := self._receipt(reply)):
             return
         with store.transaction():
             removed, customer = store.outbox.remove(row), store.customers.find(item.customer)
-            if removed and isinstance(item, Change) and not receipt.kept:
+            if removed and isinstance(item, fleet.Change) and not receipt.kept:
                 log.warning("the office has set aside the change of request %s", item.request)
                 if customer and item.template:
                     cache.mark_stale(store, customer, cache.known_as_of(store, customer.name))
 
-    def _offered(self, name: str, reply: Reply) -> None:
+    def _offered(self, name: str, reply: fleet.Reply) -> None:
         store = self._store
         if not (receipt := self._receipt(reply)):
             return
@@ -196,8 +187,8 @@ class OutboxSender:
             else:
                 cache.mark_stale(store, customer, store.office.cursor)
 
-    def _receipt(self, reply: Reply) -> Receipt | None:
-        if isinstance(reply, Receipt):
+    def _receipt(self, reply: fleet.Reply) -> fleet.Receipt | None:
+        if isinstance(reply, fleet.Receipt):
             return reply
         self._paused_until_mono = self._store.clock.mono() + REFUSED_PAUSE_S
         return None

@@ -5,9 +5,9 @@ inside the transaction that commits the answer, so raising RequestError undoes a
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from operator import attrgetter
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from paraph.daemon.operations.admin import AdminHandler
@@ -36,8 +36,7 @@ class TargetHandler:
         return replace(response, result=self._responses.result_for(call))
 
 
-@dataclass(frozen=True)
-class Handlers:
+class Handlers(Struct, frozen=True):
     verify: VerifyHandler
     target: TargetHandler
     enrolment: EnrolmentHandler

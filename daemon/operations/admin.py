@@ -1,8 +1,8 @@
 """Handles `erase`, `lock`, `unlock`, `export`, `import`, `events` and `resume`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from paraph.daemon.store import Store
@@ -16,8 +16,7 @@ from paraph.errors import InputError
 from paraph.models.template import decode_template
 
 
-@dataclass(frozen=True)
-class AdminHandler:
+class AdminHandler(Struct, frozen=True):
     store: Store
     key: PrivateKey
     peers: dict[str, PublicKey]

@@ -1,8 +1,7 @@
 """AdmittedRequest requests and their final answers, kept so that a repeat gets the same one."""
 
-from dataclasses import dataclass
-
 import msgspec
+from msgspec import Struct
 
 from paraph.daemon.config import Retention
 from paraph.daemon.store.database import PRUNE_BATCH, Database
@@ -11,8 +10,7 @@ from paraph.daemon.wire.operations import Op, Request
 from paraph.daemon.wire.requests import Call
 
 
-@dataclass(frozen=True)
-class AdmittedRequest:
+class AdmittedRequest(Struct, frozen=True):
     op: Op
     digest: bytes
     content: Call | Response  # It is the request for as long as that has no answer.

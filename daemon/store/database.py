@@ -10,14 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from paraph.daemon.clock import Clock
-from paraph.daemon.store.integrity import (
-    BackgroundCheck,
-    connect_to_read,
-    find_damage,
-    is_store,
-    means_damage,
-    primary_code,
-)
+from paraph.daemon.store import integrity
 from paraph.daemon.store.keys import KEY_BYTES, OFFER, Cipher, offered_secret
 from paraph.daemon.store.schema import MIGRATIONS
 from paraph.daemon.store.state_dir import DATABASE, MARKER, has_store, write_as_owner
@@ -73,7 +66,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._born_mono = 0.0
         self._scrub_due = False
-        self._check: BackgroundCheck | None = None
+        self._check: integrity.BackgroundCheck | None = None
 
     def open(self) -> None:
         """Open a new connection, because one made on a read-only disk stays read-only."""
@@ -94,7 +87,7 @@ class Database:
         """Check the file and open a snapshot of it. This changes nothing, so a daemon may run."""
         with self._translating():
             self._size(expected=True)
-            self._connection = connect_to_read(self.path)
+            self._connection = integrity.connect_to_read(self.path)
             self.query("BEGIN")
             self._inspect(self._connection, expected=True, thoroughly=True)
             self._unlock()
@@ -125,7 +118,7 @@ class Database:
     @property
     def restored(self) -> bool:
         """Whether the store comes from a backup, and still lacks what has happened since."""
-        return bool(self.query("SELECT restored FROM store")[0][0])
+        return bool(self.header("restored"))
 
     def set_restored(self, restored: bool) -> None:
         sql = "UPDATE store SET restored = ?, joined_restored = joined_restored AND ?"
@@ -136,6 +129,10 @@ class Database:
             raise self._unusable()
         with self._translating():
             return self._connection.execute(sql, named or values).fetchall()
+
+    def header(self, column: str) -> Any:
+        """Read one value from the single row of the table `store`."""
+        return self.query(f"SELECT {column} FROM store")[0][0]
 
     def tag(self, customer: str) -> bytes:
         return self.secret.hash("customer", customer.encode())
@@ -217,7 +214,7 @@ class Database:
             self._migrate(version)
         if first_open:
             self._unlock()
-            self._check = BackgroundCheck(self.path) if large else None
+            self._check = integrity.BackgroundCheck(self.path) if large else None
         if not expected:
             write_as_owner(self.path.with_name(MARKER), b"")
         self._take_over_key()
@@ -236,9 +233,9 @@ class Database:
         [(version,)] = self.query("PRAGMA user_version")
         if version > len(MIGRATIONS):
             raise self.damage(f"it has format {version}", "install the newer paraph that wrote it")
-        if (expected or version) and not (version and is_store(connection)):
+        if (expected or version) and not (version and integrity.is_store(connection)):
             raise self.damage("it is not a paraph store")
-        if thoroughly and (finding := find_damage(connection)):
+        if thoroughly and (finding := integrity.find_damage(connection)):
             raise self.damage(finding)
         return int(version)
 
@@ -284,9 +281,11 @@ class Database:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            if means_damage(error):
+            if integrity.means_damage(error):
                 raise self.damage(str(error)) from error
-            if primary_code(error) in DEFECTS or isinstance(error, sqlite3.ProgrammingError):
+            if integrity.primary_code(error) in DEFECTS or isinstance(
+                error, sqlite3.ProgrammingError
+            ):
                 log.exception("an SQL statement failed")
                 message = f"an SQL statement failed: {error}; report this as a defect"
                 raise StoreError(Reason.INTERNAL, message) from error

@@ -61,18 +61,18 @@ class Events:
 
     @property
     def last_seq(self) -> int:
-        return int(self._db.query("SELECT seq FROM store")[0][0])
+        return int(self._db.header("seq"))
 
     @property
     def sent_seq(self) -> int:
-        return int(self._db.query("SELECT sent FROM store")[0][0])
+        return int(self._db.header("sent"))
 
     def mark_sent(self, seq: int) -> None:
         self._db.query("UPDATE store SET sent = ? WHERE sent < ?", seq, seq)
 
     @property
     def signed_seq(self) -> int:
-        return int(self._db.query("SELECT signed FROM store")[0][0])
+        return int(self._db.header("signed"))
 
     def mark_signed(self, seq: int) -> None:
         """The number may go down, because a restored office has fewer events than it had."""

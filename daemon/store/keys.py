@@ -7,11 +7,11 @@ import hmac
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+from msgspec import Struct
 
 from paraph.daemon.store.state_dir import has_store, write_as_owner
 from paraph.daemon.wire.keys import PrivateKey
@@ -56,8 +56,7 @@ STORE_KEY = "store.key"
 OFFER = "next-secret"  # It holds the store's secret under a store key that is not yet in use.
 
 
-@dataclass(frozen=True)
-class BoxKeys:
+class BoxKeys(Struct, frozen=True):
     device: PrivateKey  # It signs proofs and events, and opens what is sealed to the box.
     store: Cipher  # It wraps the store's secret.
 

@@ -1,16 +1,14 @@
 """What a box stores for its office: the cache of templates, the outbox and the sync state."""
 
-from dataclasses import dataclass
-
 import msgspec
+from msgspec import Struct
 
 from paraph.daemon.store.customers import Customer, Customers
 from paraph.daemon.store.database import PRUNE_BATCH, Database
 from paraph.daemon.wire.fleet import Accepted, Change
 
 
-@dataclass(frozen=True)
-class CacheEntry:
+class CacheEntry(Struct, frozen=True):
     as_of: int | None  # It is None for the box's own customer, whom the office has not seen.
     stale: bool  # The office has a newer template.
 
@@ -103,7 +101,7 @@ class OfficeState:
 
     def join(self, key_id: str | None) -> None:
         """If the office is another than before, or none, every customer is the box's own again."""
-        if self._db.query("SELECT office FROM store")[0][0] == key_id:
+        if self._db.header("office") == key_id:
             return
         self._db.query("DELETE FROM customers WHERE stale")
         self._db.query("UPDATE customers SET as_of = NULL WHERE as_of IS NOT NULL")
@@ -115,18 +113,18 @@ class OfficeState:
     @property
     def joined_restored(self) -> bool:
         """Whether the backup predates this office, which then lacks the erasures in between."""
-        return bool(self._db.query("SELECT joined_restored FROM store")[0][0])
+        return bool(self._db.header("joined_restored"))
 
     @property
     def cursor(self) -> int:
-        return int(self._db.query("SELECT cursor FROM store")[0][0])
+        return int(self._db.header("cursor"))
 
     def advance(self, cursor: int) -> None:
         self._db.query("UPDATE store SET cursor = ? WHERE cursor < ?", cursor, cursor)
 
     @property
     def revoked(self) -> bool:
-        return bool(self._db.query("SELECT revoked FROM store")[0][0])
+        return bool(self._db.header("revoked"))
 
     def set_revoked(self, revoked: bool) -> None:
         self._db.query("UPDATE store SET revoked = ? WHERE revoked != ?", revoked, revoked)

@@ -53,9 +53,8 @@ def require_store(state_dir: Path) -> None:
         (state_dir / MARKER).stat()
     except OSError as error:
         remedy = "check state_dir, start the daemon once, and run this as its user or as root"
-        raise ParaphError(
-            "no_store", f"no store in {state_dir}: {error.strerror}; {remedy}"
-        ) from None
+        message = f"no store in {state_dir}: {error.strerror}; {remedy}"
+        raise ParaphError("no_store", message) from None
 
 
 @contextmanager

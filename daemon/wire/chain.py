@@ -10,7 +10,6 @@ import hashlib
 import json
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import msgspec
@@ -44,8 +43,7 @@ class Link(Struct, frozen=True):
         return self.seq == earlier.seq + 1 and self.previous == earlier.hash
 
 
-@dataclass(frozen=True)
-class SignedEvent:
+class SignedEvent(Struct, frozen=True):
     link: Link
     body: dict[str, Any] | None  # It includes the salt, and is None once blanked.
 

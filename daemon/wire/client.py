@@ -4,17 +4,20 @@ Callbacks only post, because an exception in one ends paho's thread without a si
 should still treat a client that is no longer `alive` as fatal.
 """
 
+import queue
+import secrets
 import socket
 import ssl
 import sys
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
@@ -66,34 +69,34 @@ class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def uses_tls(self) -> bool:
         return self.tls or self._needs_tls
 
+    def with_login(self, **login: str | Path | None) -> Self:
+        """Replace the whole login. Without arguments, the result is anonymous."""
+        none = dict.fromkeys(("username", "password", "password_file", "cert_file", "key_file"))
+        return replace(self, tls=self.uses_tls or None, **none | login)
+
     @property
     def address(self) -> tuple[str, int]:
         return self.host, self.port or (8883 if self.uses_tls else 1883)
 
 
-@dataclass(frozen=True)
-class Connected:
+class Connected(Struct, frozen=True):
     """The client is connected and subscribed. Retained topics must be published again now."""
 
 
-@dataclass(frozen=True)
-class Disconnected:
+class Disconnected(Struct, frozen=True):
     """The connection is down, or an attempt failed. The client keeps trying."""
 
     cause: str
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(Struct, frozen=True):
     topic: str
     payload: bytes
     retained: bool = False
     correlation: bytes | None = None
-    mid: int = 0  # `acknowledge` needs this.
 
 
-@dataclass(frozen=True)
-class Delivered:
+class Delivered(Struct, frozen=True):
     """The broker answered a publication. That does not mean that it stored it."""
 
     mid: int
@@ -104,11 +107,7 @@ ClientEvent = Connected | Disconnected | Message | Delivered
 
 
 class Client:
-    """Everything is QoS 1. `post` is called on the network thread and must not block for long.
-
-    With `session_expiry_s` the broker queues messages while the client is away, and each must be
-    passed to `acknowledge`. Without it every connection starts clean.
-    """
+    """It uses QoS 1 and clean sessions. `post` runs on the network thread, so it must be quick."""
 
     def __init__(
         self,
@@ -119,20 +118,14 @@ class Client:
         *,
         will: Message | None = None,
         send_retained: bool = False,
-        session_expiry_s: int = 0,
     ) -> None:
         self._settings, self._subscriptions, self._post = settings, subscriptions, post
-        self._send_retained, self._session_expiry_s = send_retained, session_expiry_s
+        self._send_retained = send_retained
         self._v5 = settings.version != "3.1.1"
         self._thread: threading.Thread | None = None
         self._refusal = ""
-        self._paho = paho.Client(
-            CallbackAPIVersion.VERSION2,
-            client_id,
-            clean_session=None if self._v5 else not session_expiry_s,
-            protocol=paho.MQTTv5 if self._v5 else paho.MQTTv311,
-            manual_ack=bool(session_expiry_s),
-        )
+        protocol = paho.MQTTv5 if self._v5 else paho.MQTTv311
+        self._paho = paho.Client(CallbackAPIVersion.VERSION2, client_id, protocol=protocol)
         self._paho.max_queued_messages_set(MAX_QUEUED)
         self._paho.reconnect_delay_set(1, MAX_RECONNECT_DELAY_S)
         if will:
@@ -150,12 +143,8 @@ class Client:
         """Return at once, whether or not the broker is there."""
         options: dict[str, Any] = {}
         if self._v5:
-            properties = _properties(
-                PacketTypes.CONNECT,
-                MaximumPacketSize=MAX_PACKET_BYTES,
-                SessionExpiryInterval=self._session_expiry_s,
-            )
-            options = {"clean_start": not self._session_expiry_s, "properties": properties}
+            properties = _properties(PacketTypes.CONNECT, MaximumPacketSize=MAX_PACKET_BYTES)
+            options = {"clean_start": True, "properties": properties}
         self._paho.connect_async(*self._settings.address, self._settings.keepalive_s, **options)
         self._paho.loop_start()
         self._thread = self._paho._thread  # paho has no public way to ask whether it runs.
@@ -181,9 +170,6 @@ class Client:
             properties = _properties(PacketTypes.PUBLISH, CorrelationData=message.correlation)
         sent = self._paho.publish(message.topic, message.payload, 1, message.retained, properties)
         return None if sent.rc == paho.MQTT_ERR_QUEUE_SIZE else sent.mid
-
-    def acknowledge(self, message: Message) -> None:
-        self._paho.ack(message.mid, 1)
 
     def _secure(self) -> None:
         settings, password = self._settings, self._settings.password
@@ -240,7 +226,22 @@ class Client:
 
     def _on_message(self, _: paho.Client, __: None, got: paho.MQTTMessage) -> None:
         correlation = getattr(got.properties, "CorrelationData", None)
-        self._post(Message(got.topic, bytes(got.payload), bool(got.retain), correlation, got.mid))
+        self._post(Message(got.topic, bytes(got.payload), bool(got.retain), correlation))
+
+
+class BlockingClient(Client):
+    """A client for commands, which wait for what comes next. It gets retained messages too."""
+
+    def __init__(self, settings: MqttSettings, purpose: str, subscriptions: Sequence[str]) -> None:
+        self._arrived: queue.SimpleQueue[ClientEvent] = queue.SimpleQueue()
+        client_id = f"paraph-{purpose}-{secrets.token_hex(5)}"
+        super().__init__(settings, client_id, subscriptions, self._arrived.put, send_retained=True)
+
+    def listen(self, timeout_s: float) -> Iterator[ClientEvent]:
+        deadline_mono = time.monotonic() + timeout_s
+        with suppress(queue.Empty):
+            while (left_s := deadline_mono - time.monotonic()) > 0:
+                yield self._arrived.get(timeout=left_s)
 
 
 def _properties(packet: int, **values: object) -> Properties:

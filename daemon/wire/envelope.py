@@ -5,7 +5,6 @@ a nonce, which the box draws for each question and the office repeats. So a mess
 for another box, direction or question.
 """
 
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -30,8 +29,7 @@ class Envelope(Struct, frozen=True):
     signature: str
 
 
-@dataclass(frozen=True)
-class OpenedEnvelope:
+class OpenedEnvelope(Struct, frozen=True):
     sender: PublicKey  # This key signed it. The reader decides whether to trust the key.
     nonce: str
     body: Any

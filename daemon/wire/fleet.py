@@ -30,11 +30,11 @@ def digest_of(template: bytes) -> bytes:
     return hashlib.sha256(template).digest()
 
 
-class Body(Struct, frozen=True, tag=str.lower):
+class MessageBody(Struct, frozen=True, tag=str.lower):
     pass
 
 
-class Sync(Body, frozen=True):
+class Sync(MessageBody, frozen=True):
     """The heartbeat, which also announces the box's key. The reply is `Orders`."""
 
     ticket: str  # It comes from the latest `Orders`, and shows that this is no recording.
@@ -50,7 +50,7 @@ class Sync(Body, frozen=True):
     pad: Text | None
 
 
-class Fetch(Body, frozen=True):
+class Fetch(MessageBody, frozen=True):
     """The reply is `Standing`."""
 
     customer: Text
@@ -60,7 +60,7 @@ class Fetch(Body, frozen=True):
     digest: bytes = b""  # A restored office may reuse a version, so the digest is compared too.
 
 
-class Claim(Body, frozen=True):
+class Claim(MessageBody, frozen=True):
     """Asks for permission to change a customer. The reply is `GoAhead`."""
 
     request: Name
@@ -70,7 +70,7 @@ class Claim(Body, frozen=True):
     based_on: Count | None = None  # For `confirm`, this is the version that was added to.
 
 
-class Change(Body, frozen=True):
+class Change(MessageBody, frozen=True):
     """A change that the box has committed after a go-ahead. The reply is `Receipt`."""
 
     request: Name
@@ -79,7 +79,7 @@ class Change(Body, frozen=True):
     template: bytes | None
 
 
-class Offer(Body, frozen=True):
+class Offer(MessageBody, frozen=True):
     """A customer from before the box had this office. The reply is `Receipt`."""
 
     customer: Text
@@ -88,7 +88,7 @@ class Offer(Body, frozen=True):
     locked: bool = False
 
 
-class Accepted(Body, frozen=True):
+class Accepted(MessageBody, frozen=True):
     """Lets other boxes recognise a replay of an accepted signature. The reply is `Receipt`."""
 
     customer: Text
@@ -111,7 +111,7 @@ class Order(Struct, frozen=True):
     version: int  # The customer's template had this version at the time.
 
 
-class Orders(Body, frozen=True):
+class Orders(MessageBody, frozen=True):
     ticket: str
     orders: list[Order]
     cursor: int  # This is the box's cursor once it has carried them out.
@@ -121,7 +121,7 @@ class Orders(Body, frozen=True):
     may_change: bool
 
 
-class Standing(Body, frozen=True):
+class Standing(MessageBody, frozen=True):
     as_of: int
     version: int = 0  # It is 0 if the customer is not enrolled.
     erased: int = 0  # This and `unlocked` number the latest such order.
@@ -133,20 +133,20 @@ class Standing(Body, frozen=True):
     locked: bool = False
 
 
-class GoAhead(Body, frozen=True):
+class GoAhead(MessageBody, frozen=True):
     standing: Standing
     grant: str = ""  # It is empty unless the claim was binding.
     version: int = 0  # The new template gets this version.
 
 
-class Receipt(Body, frozen=True):
+class Receipt(MessageBody, frozen=True):
     """The box may now forget what it sent."""
 
     kept: bool  # If false, the office has something newer and the box's copy must not be used.
     version: int = 0  # The office gave an offered template this version.
 
 
-class Refusal(Body, frozen=True):
+class Refusal(MessageBody, frozen=True):
     """This may be the reply to any question."""
 
     reason: Reason

@@ -4,7 +4,6 @@ The parser, the state machine, `paraph request` and the AsyncAPI file read this 
 hold the broker's ACL and the manual to it. A new operation needs a row here and its handler.
 """
 
-from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, StrEnum, auto
 from typing import Annotated, Self
@@ -72,8 +71,7 @@ class OfficeRule(Enum):
     FORBIDDEN = auto()  # It would change the customer without the office's knowledge.
 
 
-@dataclass(frozen=True, kw_only=True)
-class OpSpec:
+class OpSpec(Struct, frozen=True, kw_only=True):
     """One row of the table.
 
     `handler` is a method's path within `daemon.operations.Handlers`. It is a name because the

@@ -2,10 +2,10 @@
 
 import codecs
 import re
-from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from paraph.daemon.wire.operations import TEXT, UUID, Op, Request
@@ -14,8 +14,7 @@ from paraph.daemon.wire.reasons import Reason
 _REQUEST_ID = re.compile(rb'"request_id"\s{0,16}:\s{0,16}"([ !#-\[\]-~]{1,128})"')
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     """A valid request, with the operation from its topic and any MQTT 5 correlation data."""
 
     op: Op
@@ -41,8 +40,7 @@ class Call:
         return expiry is not None and expiry < now_unix
 
 
-@dataclass(frozen=True)
-class Malformed:
+class Malformed(Struct, frozen=True):
     """A message that is no valid request. It holds just enough to address the refusal."""
 
     op: str

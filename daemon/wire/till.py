@@ -1,25 +1,13 @@
 """A minimal till, for commands that send a request and wait for its answer."""
 
-import queue
-import secrets
-import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from types import TracebackType
 from typing import Self, TypeVar
 
 import msgspec
 
+from paraph.daemon.wire import client as mqtt
 from paraph.daemon.wire.answers import Progress, Response
-from paraph.daemon.wire.client import (
-    Client,
-    ClientEvent,
-    Connected,
-    Delivered,
-    Disconnected,
-    Message,
-    MqttSettings,
-)
 from paraph.daemon.wire.health import DeviceState, Status
 from paraph.daemon.wire.operations import DEFAULT_TIMEOUT_S, Op, Request
 from paraph.daemon.wire.topics import Topics
@@ -35,36 +23,39 @@ class Till:
     """Connects on entering, and listens for the answers to `ops`."""
 
     def __init__(
-        self, settings: MqttSettings, topics: Topics, ops: Sequence[Op], *, events: bool = False
+        self,
+        settings: mqtt.MqttSettings,
+        topics: Topics,
+        ops: Sequence[Op],
+        *,
+        events: bool = False,
     ) -> None:
         self._settings, self._topics = settings, topics
-        self._received: queue.SimpleQueue[ClientEvent] = queue.SimpleQueue()
         wanted = [topics.status, topics.progress, *map(topics.response, ops)]
         wanted += [topics.event("+")] if events else []
-        client_id = f"paraph-till-{secrets.token_hex(5)}"
-        self._client = Client(settings, client_id, wanted, self._received.put, send_retained=True)
+        self._client = mqtt.BlockingClient(settings, "till", wanted)
         self.status: Status | None = None
-        self.events: list[Message] = []
+        self.events: list[mqtt.Message] = []
 
     def __enter__(self) -> Self:
         self._client.start()
-        events = (event for event in self._listen(ACKNOWLEDGE_S) if not isinstance(event, Message))
-        first = next(events, Disconnected("it does not answer"))
-        if not isinstance(first, Connected):
+        events = (
+            event for event in self._listen(ACKNOWLEDGE_S) if not isinstance(event, mqtt.Message)
+        )
+        first = next(events, mqtt.Disconnected("it does not answer"))
+        if not isinstance(first, mqtt.Connected):
             self._client.stop()
             host, port = self._settings.address
-            cause = first.cause if isinstance(first, Disconnected) else first
+            cause = first.cause if isinstance(first, mqtt.Disconnected) else first
             message = f"cannot use the broker at {host}:{port}: {cause}; check it and the login"
             raise ParaphError("no_broker", message)
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._client.stop()
 
     def send(self, op: Op, request: Request) -> None:
-        self._client.publish(Message(self._topics.request(op), msgspec.json.encode(request)))
+        self._client.publish(mqtt.Message(self._topics.request(op), msgspec.json.encode(request)))
 
     def ask(self, op: Op, request: Request, on_progress: Callable[[Progress], object]) -> Response:
         self.send(op, request)
@@ -80,7 +71,7 @@ class Till:
     def cancel(self, request: Request) -> None:
         """Cancel a request, and wait briefly for the broker because the caller is about to exit."""
         self.send(Op.CANCEL, Request(str(uuid.uuid4()), target=request.request_id))
-        any(isinstance(event, Delivered) for event in self._listen(2))
+        any(isinstance(event, mqtt.Delivered) for event in self._listen(2))
 
     def wait_until(self, holds: Callable[[], object], timeout_s: float) -> bool:
         """Wait for a condition on `status` or `events`."""
@@ -88,7 +79,7 @@ class Till:
 
     def _hear(self, op: Op, request_id: str, timeout_s: float) -> Progress | Response | None:
         for event in self._listen(timeout_s):
-            if isinstance(event, Delivered) and event.denied:
+            if isinstance(event, mqtt.Delivered) and event.denied:
                 raise ParaphError("denied", f"the broker does not let this login ask for {op}")
             if self.status and self.status.state is DeviceState.OFFLINE:
                 raise ParaphError("offline", "the daemon is offline: start it with `paraph run`")
@@ -99,22 +90,17 @@ class Till:
                 return heard
         return None
 
-    def _listen(self, timeout_s: float) -> Iterator[ClientEvent]:
-        deadline_mono = time.monotonic() + timeout_s
-        while (left_s := deadline_mono - time.monotonic()) > 0:
-            try:
-                event = self._received.get(timeout=left_s)
-            except queue.Empty:
-                return
+    def _listen(self, timeout_s: float) -> Iterator[mqtt.ClientEvent]:
+        for event in self._client.listen(timeout_s):
             self.status = _decode(event, self._topics.status, Status) or self.status
-            if isinstance(event, Message) and event.topic.startswith(self._topics.event("")):
+            if isinstance(event, mqtt.Message) and event.topic.startswith(self._topics.event("")):
                 self.events.append(event)
             yield event
 
 
-def _decode(event: ClientEvent, topic: str, kind: type[Payload]) -> Payload | None:
+def _decode(event: mqtt.ClientEvent, topic: str, kind: type[Payload]) -> Payload | None:
     """Anyone may have published there, so what does not fit is passed over."""
-    if not isinstance(event, Message) or event.topic != topic:
+    if not isinstance(event, mqtt.Message) or event.topic != topic:
         return None
     try:
         return msgspec.json.decode(event.payload, type=kind)

@@ -1,12 +1,11 @@
 """The topics of one box. A topic never holds a customer's id."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 ROOT = "paraph/v1"
 
 
-@dataclass(frozen=True)
-class Topics:
+class Topics(Struct, frozen=True):
     """Any part may be the wildcard `+`, which makes the topic a filter."""
 
     site: str

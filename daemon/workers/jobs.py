@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from paraph.errors import ParaphError
 
+MakeWorker = Callable[[str], "WorkerProcess"]
 Job = TypeVar("Job")
 
 
@@ -52,10 +53,10 @@ class JobError(Struct, frozen=True, tag=True):
     code: str
 
 
-Result = TrainingResult | StabilityResult | JobError
+JobResult = TrainingResult | StabilityResult | JobError
 
 
-def serve(kind: type[Job], work: Callable[[Job], Result]) -> None:
+def serve(kind: type[Job], work: Callable[[Job], JobResult]) -> None:
     """Do one job inside a worker. If the daemon dies first, the pipes close and the worker ends."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if job := sys.stdin.buffer.read():
@@ -88,7 +89,7 @@ class WorkerProcess:
         )
 
     def submit(
-        self, job: TrainingJob | StabilityJob, done: Callable[[Result | None], object]
+        self, job: TrainingJob | StabilityJob, done: Callable[[JobResult | None], object]
     ) -> None:
         """`done` is called on another thread, with None if the worker died or hung."""
         self._waiter = threading.Thread(target=self._wait, args=(job, done), daemon=True)
@@ -101,12 +102,12 @@ class WorkerProcess:
             self._process.communicate()
 
     def _wait(
-        self, job: TrainingJob | StabilityJob, done: Callable[[Result | None], object]
+        self, job: TrainingJob | StabilityJob, done: Callable[[JobResult | None], object]
     ) -> None:
         result = None
         try:
             output, _ = self._process.communicate(msgspec.msgpack.encode(job), TIMEOUT_S)
-            result = msgspec.msgpack.decode(output, type=Result)
+            result = msgspec.msgpack.decode(output, type=JobResult)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.communicate()

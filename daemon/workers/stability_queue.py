@@ -1,29 +1,22 @@
 """Works through the stored signatures that still lack their stability event."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from paraph.daemon.store import Store
 from paraph.daemon.store.signatures import StoredSignature
 from paraph.daemon.wire.events import StabilityEvent
 from paraph.daemon.wire.reasons import Reason
-from paraph.daemon.workers.jobs import (
-    JobError,
-    Result,
-    StabilityJob,
-    StabilityResult,
-    WorkerProcess,
-)
+from paraph.daemon.workers import jobs
 
 MAX_ATTEMPTS = 3  # A worker may be killed by chance, but one bad job must not block the rest.
 
 
-@dataclass(frozen=True)
-class StabilityJobEnded:
+class StabilityJobEnded(Struct, frozen=True):
     stored: StoredSignature
-    result: Result | None
+    result: jobs.JobResult | None
 
 
 class StabilityQueue:
@@ -31,10 +24,10 @@ class StabilityQueue:
         self,
         store: Store,
         post: Callable[[StabilityJobEnded], object],
-        make_worker: Callable[[str], WorkerProcess],
+        make_worker: jobs.MakeWorker,
     ) -> None:
         self._store, self._post, self._make_worker = store, post, make_worker
-        self._worker: WorkerProcess | None = None
+        self._worker: jobs.WorkerProcess | None = None
         self._busy = False
         self._attempts = 0
 
@@ -51,7 +44,9 @@ class StabilityQueue:
             return
         self._worker = self._worker or self._make_worker("stability_process")
         if stored:
-            job = StabilityJob(self._store.customers.template(stored.customer), stored.signature)
+            job = jobs.StabilityJob(
+                self._store.customers.template(stored.customer), stored.signature
+            )
             self._worker.submit(job, lambda result: self._post(StabilityJobEnded(stored, result)))
             self._busy = True
 
@@ -63,10 +58,10 @@ class StabilityQueue:
             return
         self._attempts = 0
         event = StabilityEvent(stored.request_id, stored.customer.name, stored.op)
-        if isinstance(result, StabilityResult):
+        if isinstance(result, jobs.StabilityResult):
             event = replace(event, strokes=len(result.local), **asdict(result))
         else:
-            code = result.code if isinstance(result, JobError) else Reason.INTERNAL
+            code = result.code if isinstance(result, jobs.JobError) else Reason.INTERNAL
             event = replace(event, reason=Reason.from_code(code))
         with self._store.transaction():
             if self._store.signatures.mark_measured(stored):

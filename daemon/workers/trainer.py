@@ -7,16 +7,20 @@ from paraph.daemon.machine.events import Event, Failed, Trained
 from paraph.daemon.store import Store
 from paraph.daemon.wire.reasons import Reason, RequestError
 from paraph.daemon.wire.requests import Call
-from paraph.daemon.workers.jobs import JobError, Result, TrainingJob, TrainingResult, WorkerProcess
+from paraph.daemon.workers.jobs import (
+    JobError,
+    JobResult,
+    MakeWorker,
+    TrainingJob,
+    TrainingResult,
+    WorkerProcess,
+)
 from paraph.models.template import encode_signature
 
 
 class Trainer:
     def __init__(
-        self,
-        store: Store,
-        post: Callable[[Event], object],
-        make_worker: Callable[[str], WorkerProcess],
+        self, store: Store, post: Callable[[Event], object], make_worker: MakeWorker
     ) -> None:
         self._store, self._post, self._make_worker = store, post, make_worker
         self._worker: WorkerProcess | None = None
@@ -47,7 +51,7 @@ class Trainer:
         self._started().submit(job, lambda result: self._post(_as_event(call, result)))
 
 
-def _as_event(call: Call, result: Result | None) -> Event:
+def _as_event(call: Call, result: JobResult | None) -> Event:
     if isinstance(result, TrainingResult):
         return Trained(call.key, result)
     reason = Reason.from_code(result.code) if isinstance(result, JobError) else Reason.INTERNAL

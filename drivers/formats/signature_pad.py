@@ -3,15 +3,7 @@
 import msgspec
 import numpy as np
 
-from paraph.drivers.formats import Format
-from paraph.drivers.formats.columns import (
-    check_clock,
-    check_count,
-    check_size,
-    check_values,
-    elapsed,
-    with_lifts,
-)
+from paraph.drivers.formats import Format, columns
 from paraph.errors import InputError
 from paraph.files import as_text
 from paraph.models.signature import Floats, Signature
@@ -44,22 +36,22 @@ def decode(data: bytes) -> Signature:
         ) from error
     strokes = [group.points if isinstance(group, PointGroup) else group for group in groups]
     points = [point for stroke in strokes for point in stroke]
-    check_count(len(points))
+    columns.check_count(len(points))
     rows = np.array([(point.time, point.x, point.y) for point in points])
-    check_values(rows)
+    columns.check_values(rows)
     t_ms, x, y = rows.T
-    check_clock(t_ms / 1000)
+    columns.check_clock(t_ms / 1000)
     in_contact = Signature(
-        t_s=elapsed(t_ms) / 1000,
+        t_s=columns.elapsed(t_ms) / 1000,
         x_mm=x * MM_PER_PIXEL,
         y_mm=(y.max() - y) * MM_PER_PIXEL,
         down=np.ones(len(points), bool),
         pressure=_pressure(points),
         pad=Format.SIGNATURE_PAD.value,
     )
-    check_size(in_contact.x_mm, in_contact.y_mm)
+    columns.check_size(in_contact.x_mm, in_contact.y_mm)
     stroke_numbers = np.repeat(np.arange(len(strokes)), [len(stroke) for stroke in strokes])
-    return with_lifts(in_contact, np.diff(stroke_numbers) > 0)
+    return columns.with_lifts(in_contact, np.diff(stroke_numbers) > 0)
 
 
 def encode(signature: Signature) -> bytes:

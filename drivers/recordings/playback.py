@@ -12,12 +12,7 @@ from paraph.drivers.capture.samples import PenSample
 from paraph.drivers.capture.timing import Timeline, rebuild_clock
 from paraph.drivers.formats import read_signature
 from paraph.drivers.protocols.reports import PenReport, Sampler
-from paraph.drivers.recordings.files import (
-    MAX_RECORDING_BYTES,
-    Recording,
-    is_recording,
-    read_recording,
-)
+from paraph.drivers.recordings import files
 from paraph.errors import InputError
 from paraph.files import naming, read_bounded
 from paraph.models.signature import Signature
@@ -34,7 +29,7 @@ class Segment:
     timeline: Timeline
 
 
-def segments(recording: Recording, use_counters: bool = True) -> Iterator[Segment]:
+def segments(recording: files.Recording, use_counters: bool = True) -> Iterator[Segment]:
     sampler = Sampler()
     reports, samples = [], []
     for report, arrival_mono in recording.reports():
@@ -49,7 +44,7 @@ def segments(recording: Recording, use_counters: bool = True) -> Iterator[Segmen
         yield Segment(reports[start:stop], samples[start:stop], rebuild_clock(samples[start:stop]))
 
 
-def recorded_signature(recording: Recording) -> Signature:
+def recorded_signature(recording: files.Recording) -> Signature:
     """Join all of a recording's ink, from first contact to last, into one signature."""
     parts = list(segments(recording))
     samples = [sample for segment in parts for sample in segment.samples]
@@ -66,9 +61,9 @@ def recorded_signature(recording: Recording) -> Signature:
 def read_playable(path: Path, format: str | None = None) -> Signature:
     """Read a signature file or the ink of a recording, or raise InputError."""
     with naming(path):
-        recorded = is_recording(read_bounded(path, MAX_RECORDING_BYTES))
+        recorded = files.is_recording(read_bounded(path, files.MAX_RECORDING_BYTES))
     if not recorded:
         return read_signature(path, format)
-    recording = read_recording(path)
+    recording = files.read_recording(path)
     with naming(path):
         return recorded_signature(recording)

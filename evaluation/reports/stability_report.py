@@ -12,12 +12,7 @@ from rich.text import Text
 
 from paraph.evaluation.error_rates import Rate, with_interval
 from paraph.evaluation.reports.tables import figures_table
-from paraph.evaluation.stability import (
-    QUICK_DURATION_RATIO,
-    Comparison,
-    StrokeSummary,
-    WriterStudy,
-)
+from paraph.evaluation.stability import QUICK_DURATION_RATIO, Comparison, StrokeSummary, WriterStudy
 
 REFUSALS_SHOWN = 5
 LABELS = {

@@ -13,15 +13,7 @@ from paraph.errors import InputError
 from paraph.models.conditioning import condition
 from paraph.models.hmm.time_functions import regression_slope
 from paraph.models.signature import MAX_DURATION_S, Bools, Complexes, Floats, Indices, Signature
-from paraph.models.strokes.fit import (
-    LOG_LENGTH,
-    MAX_WIDTH_S,
-    MIN_WIDTH_S,
-    as_strokes,
-    energy,
-    rebuild_velocity,
-    refine,
-)
+from paraph.models.strokes import fit
 from paraph.models.strokes.lognormal import ROOT_TWO_PI, Strokes
 
 RATE_HZ = 200.0
@@ -60,18 +52,18 @@ def extract_strokes(signature: Signature) -> Extraction:
     velocity: Complexes = slope @ np.array([RATE_HZ, 1j * RATE_HZ])
     t_s = np.arange(len(velocity)) / RATE_HZ
     fitted_s, fitted = t_s[::2], velocity[::2]  # half the rate is ample for 10 Hz
-    usual_mm_s = np.sqrt(energy(fitted) / len(fitted))
+    usual_mm_s = np.sqrt(fit.energy(fitted) / len(fitted))
     if usual_mm_s < _STILL_MM_S:
         raise InputError("too_little_ink", "the pen did not move; sign again")
     unknowns = _decompose(fitted_s, fitted / usual_mm_s)
-    unknowns[:, LOG_LENGTH] += np.log(usual_mm_s)
-    strokes = as_strokes(unknowns)
-    snr_db = _snr_db(velocity, velocity - rebuild_velocity(strokes, t_s))
+    unknowns[:, fit.LOG_LENGTH] += np.log(usual_mm_s)
+    strokes = fit.as_strokes(unknowns)
+    snr_db = _snr_db(velocity, velocity - fit.rebuild_velocity(strokes, t_s))
     return Extraction(strokes, snr_db, t_s, trace.position_mm, velocity, trace.down)
 
 
 def _snr_db(velocity: Complexes, residual: Complexes) -> float:
-    return float(10 * np.log10(energy(velocity) / energy(residual)))
+    return float(10 * np.log10(fit.energy(velocity) / fit.energy(residual)))
 
 
 def _decompose(t_s: Floats, velocity: Complexes) -> Floats:
@@ -81,8 +73,8 @@ def _decompose(t_s: Floats, velocity: Complexes) -> Floats:
     residual = velocity
     for lowest, steps in _ROUNDS:
         estimates = _estimate_strokes(t_s, residual, lowest)[: most - len(unknowns)]
-        unknowns, residual, _ = refine(np.vstack([unknowns, estimates]), t_s, velocity, steps)
-        peak = as_strokes(unknowns).peak_mm_s
+        unknowns, residual, _ = fit.refine(np.vstack([unknowns, estimates]), t_s, velocity, steps)
+        peak = fit.as_strokes(unknowns).peak_mm_s
         unknowns = unknowns[peak >= min(_FAINTEST_PEAK, peak.max())]
         if not len(estimates) or _snr_db(velocity, residual) >= ENOUGH_SNR_DB:
             break
@@ -102,7 +94,7 @@ def _estimate_strokes(t_s: Floats, velocity: Complexes, lowest: float) -> Floats
     peak_s = np.add.reduceat(speed**2 * t_s, starts) / bump_energy
     span_s = np.add.reduceat(speed, starts) * period_s / height
     # The neighbours hide a stroke's tails, so it is wider than its bump.
-    width_s = np.clip(1.15 * span_s / ROOT_TWO_PI, MIN_WIDTH_S, MAX_WIDTH_S)
+    width_s = np.clip(1.15 * span_s / ROOT_TWO_PI, fit.MIN_WIDTH_S, fit.MAX_WIDTH_S)
     heading_rad = np.angle(np.add.reduceat(velocity * speed, starts))
     turning = (np.gradient(velocity, period_s) * velocity.conj()).imag  # turn rate times speed²
     turn_rad = np.add.reduceat(turning, starts) / bump_energy * width_s * ROOT_TWO_PI
@@ -120,7 +112,7 @@ def _bump_starts(speed: Floats, period_s: float) -> Indices:
     starts = np.append(0, np.flatnonzero(~rising[:-1] & rising[1:]) + 1)
     length = np.add.reduceat(speed, starts)
     span_s = length * period_s / np.maximum.reduceat(speed, starts)
-    pieces = np.ceil(span_s / (3 * MAX_WIDTH_S))
+    pieces = np.ceil(span_s / (3 * fit.MAX_WIDTH_S))
     piece_length = np.repeat(length / pieces, np.diff(starts, append=len(speed)))
     piece = np.floor(np.cumsum(speed / piece_length) - speed / piece_length / 2)
     return np.union1d(starts, np.flatnonzero(np.diff(piece)) + 1)

@@ -1,7 +1,6 @@
 """What needs a person's attention, most urgent first."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from sqlalchemy import Connection, case, func, select
 
 from paraph.daemon.wire.answers import Outcome
@@ -24,8 +23,7 @@ KINDS = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     kind: str
     box: str
     message: str

@@ -67,12 +67,12 @@ def write_private(path: Path, data: bytes) -> None:
 @contextmanager
 def new_private_file(path: Path) -> Iterator[IO[bytes]]:
     """Write a file durably, and refuse if its name is taken."""
-    _require_new(path)
+    require_new(path)
     with ExitStack() as stack:
         with naming(path):
             file = stack.enter_context(durable_write(path))
         yield file
-        _require_new(path)
+        require_new(path)
         with naming(path):
             stack.close()
 
@@ -86,6 +86,6 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _require_new(path: Path) -> None:
+def require_new(path: Path) -> None:
     if os.path.lexists(path):
         raise InputError("file_exists", f"{path} exists: name a new file")

@@ -143,9 +143,9 @@ class Fleet:
         [reply] = self.handler.answer([self.handler.read(question)])
         return reply.payload
 
-    def order(self, decree, customer="alice"):
+    def order(self, kind, customer="alice"):
         with self.database.changing() as connection:
-            orders.issue(connection, OrderKind(decree), customer, "operator", self.clock.unix())
+            orders.issue(connection, OrderKind(kind), customer, "operator", self.clock.unix())
 
     def master(self, customer="alice"):
         with self.database.reading() as connection:

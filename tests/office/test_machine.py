@@ -1,10 +1,10 @@
 """The box's state machine with an office, under any order of inputs."""
 
 from collections import Counter
-from dataclasses import replace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from paraph.daemon.machine import actions as do
 from paraph.daemon.machine import step

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 import jwt
+from msgspec import Struct
 
 from paraph.daemon.maintenance.audit.chains import Chain, ChainSummary, Problem
 from paraph.daemon.maintenance.audit.exports import ExportedAnswer, parse_line
@@ -19,8 +19,7 @@ from paraph.errors import InputError
 DECIDED = ("customer", "transaction", "policy", "outcome", "reason")  # Proof and event share these.
 
 
-@dataclass(frozen=True)
-class AuditReport:
+class AuditReport(Struct, frozen=True):
     chains: list[ChainSummary]
     proofs: int
     other_lines: int

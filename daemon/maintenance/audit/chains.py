@@ -1,22 +1,21 @@
 """Finds gaps and forks among the validly signed events of one box and epoch."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from paraph.daemon.wire.chain import SignedEvent
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(Struct, frozen=True):
     code: str
     where: str  # This is a file and line, or a box and epoch.
     message: str
 
 
-@dataclass(frozen=True)
-class ChainSummary:
+class ChainSummary(Struct, frozen=True):
     box: str
     epoch: str
     first_seq: int

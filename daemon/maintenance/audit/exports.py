@@ -3,10 +3,10 @@
 import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import IO, Any
 
 import msgspec
+from msgspec import Struct
 
 from paraph.daemon.wire.chain import SignedEvent, decode_event
 from paraph.daemon.wire.topics import ROOT
@@ -20,8 +20,7 @@ _PROOF = re.compile(rb"eyJ[\w-]+\.[\w-]+\.[\w-]+")
 _SIGNS_OF_EVENT = {"digest", "previous", "salt", "blanked"}
 
 
-@dataclass(frozen=True)
-class ExportedAnswer:
+class ExportedAnswer(Struct, frozen=True):
     proof: str
     fields: dict[str, Any]  # These stood beside the proof.
 

@@ -10,33 +10,27 @@ down_revision = None
 def upgrade() -> None:
     op.create_table(
         "alerts",
-        sa.Column("occasion", sa.Text(), nullable=False),
+        sa.Column("occasion", sa.Text(), primary_key=True),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("till", sa.Text(), nullable=False),
-        sa.Column("customer", sa.Text(), nullable=True),
-        sa.Column("at_unix", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("occasion"),
+        sa.Column("customer", sa.Text(), nullable=True, index=True),
+        sa.Column("at_unix", sa.Double(), nullable=False, index=True),
     )
-    op.create_index("ix_alerts_at_unix", "alerts", ["at_unix"])
-    op.create_index("ix_alerts_customer", "alerts", ["customer"])
     op.create_table(
         "claims",
-        sa.Column("token", sa.Text(), nullable=False),
-        sa.Column("customer", sa.Text(), nullable=False),
-        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("token", sa.Text(), primary_key=True),
+        sa.Column("customer", sa.Text(), nullable=False, index=True),
+        sa.Column("fingerprint", sa.Text(), nullable=False, index=True),
         sa.Column("request", sa.Text(), nullable=False),
         sa.Column("op", sa.Text(), nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False),
         sa.Column("ticket", sa.Text(), nullable=False),
         sa.Column("at_unix", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("token"),
     )
-    op.create_index("ix_claims_customer", "claims", ["customer"])
-    op.create_index("ix_claims_fingerprint", "claims", ["fingerprint"])
     op.create_table(
         "customers",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("version", sa.BigInteger(), nullable=False, index=True),
         sa.Column("last_version", sa.BigInteger(), nullable=False),
         sa.Column("erased", sa.BigInteger(), nullable=False),
         sa.Column("unlocked", sa.BigInteger(), nullable=False),
@@ -44,12 +38,10 @@ def upgrade() -> None:
         sa.Column("digest", sa.LargeBinary(), nullable=True),
         sa.Column("fingerprints", sa.LargeBinary(), nullable=True),
         sa.Column("template", sa.LargeBinary(), nullable=True),
-        sa.PrimaryKeyConstraint("name"),
     )
-    op.create_index("ix_customers_version", "customers", ["version"])
     op.create_table(
         "devices",
-        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), primary_key=True),
         sa.Column("public_key", sa.Text(), nullable=False),
         sa.Column("site", sa.Text(), nullable=False),
         sa.Column("device", sa.Text(), nullable=False),
@@ -61,12 +53,11 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=True),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("pad", sa.Text(), nullable=True),
-        sa.PrimaryKeyConstraint("fingerprint"),
     )
     op.create_index("devices_by_name", "devices", ["site", "device"])
     op.create_table(
         "events",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
         sa.Column("stream", sa.Text(), nullable=False),
         sa.Column("seq", sa.BigInteger(), nullable=False),
         sa.Column("hash", sa.Text(), nullable=False),
@@ -74,50 +65,42 @@ def upgrade() -> None:
         sa.Column("site", sa.Text(), nullable=False),
         sa.Column("device", sa.Text(), nullable=False),
         sa.Column("type", sa.Text(), nullable=False),
-        sa.Column("received_unix", sa.Double(), nullable=False),
+        sa.Column("received_unix", sa.Double(), nullable=False, index=True),
         sa.Column("at_unix", sa.Double(), nullable=False),
         sa.Column("payload", sa.LargeBinary(), nullable=False),
-        sa.Column("customer", sa.Text(), nullable=True),
+        sa.Column("customer", sa.Text(), nullable=True, index=True),
         sa.Column("outcome", sa.Text(), nullable=True),
         sa.Column("score", sa.Double(), nullable=True),
         sa.Column("stability", sa.Double(), nullable=True),
-        sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("events_once", "events", ["stream", "seq"], unique=True)
-    op.create_index("ix_events_customer", "events", ["customer"])
-    op.create_index("ix_events_received_unix", "events", ["received_unix"])
     office = op.create_table(
         "office",
-        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("id", sa.Integer(), autoincrement=False, primary_key=True),
         sa.Column("key_id", sa.Text(), nullable=True),
         sa.Column("last_order", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
         "orders",
-        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("number", sa.BigInteger(), autoincrement=False, primary_key=True),
         sa.Column("decree", sa.Text(), nullable=False),
-        sa.Column("customer", sa.Text(), nullable=False),
+        sa.Column("customer", sa.Text(), nullable=False, index=True),
         sa.Column("version", sa.BigInteger(), nullable=False),
         sa.Column("origin", sa.Text(), nullable=False),
         sa.Column("at_unix", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("number"),
     )
-    op.create_index("ix_orders_customer", "orders", ["customer"])
     op.create_table(
         "receipts",
-        sa.Column("fingerprint", sa.Text(), nullable=False),
-        sa.Column("cursor", sa.BigInteger(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), primary_key=True),
+        sa.Column("cursor", sa.BigInteger(), primary_key=True),
         sa.Column("at_unix", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("fingerprint", "cursor"),
     )
     op.create_table(
         "streams",
-        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), primary_key=True),
         sa.Column("signed_seq", sa.BigInteger(), nullable=False),
         sa.Column("hash", sa.Text(), nullable=True),
         sa.Column("stored_seq", sa.BigInteger(), nullable=False),
         sa.Column("last_seq", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("name"),
     )
     op.bulk_insert(office, [{"id": 1, "last_order": 0}])
