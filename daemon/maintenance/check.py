@@ -65,7 +65,7 @@ def check_box(config: Config, clock: Clock) -> Iterator[CheckResult]:
     yield _run_check("store", box.store)
     yield _run_check("clock", box.clock)
     yield _run_check("verifier", box.verifier)
-    round_trip, anonymous, box.status = _check_broker(config)
+    round_trip, anonymous, box.status = check_broker(config)
     yield CheckResult("broker", *round_trip)
     yield CheckResult("anonymous", *anonymous)
     yield _run_check("daemon", box.daemon)
@@ -230,7 +230,7 @@ class _Connection(mqtt.BlockingClient):
         return isinstance(self.wait(mqtt.Message, echo=payload), mqtt.Message)
 
 
-def _check_broker(config: Config) -> tuple[Graded, Graded, Status | None]:
+def check_broker(config: Config) -> tuple[Graded, Graded, Status | None]:
     """Grade the round trip and anonymous access. Also return the daemon's retained status."""
     topics, where = config.topics, "{}:{}".format(*config.mqtt.address)
     wanted, status = [topics.check, topics.status, topics.request("+")], None

@@ -38,7 +38,7 @@ class Request(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     target: Annotated[RequestId | None, Meta(description="The request that this is about")] = None
     timeout_s: Annotated[Timeout | None, Meta(description="The time for each signature")] = None
     expires_at: Annotated[Time | None, Meta(description="The time limit for arrival")] = None
-    policy: Annotated[Policy | None, Meta(description="`strict` tightens the check")] = None
+    policy: Annotated[Policy | None, Meta(description="standard, or the tighter strict")] = None
     references: Annotated[ReferenceCount | None, Meta(description="How many, from 3 to 10")] = None
     seq: Annotated[Count | None, Meta(description="The first event to send again")] = None
     peer: Annotated[Text | None, Meta(description="The name of a pinned peer")] = None

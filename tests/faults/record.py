@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from paraph.daemon.maintenance.audit.auditor import Auditor
 from paraph.daemon.maintenance.public_keys import PinnedKey
 from paraph.daemon.wire.keys import PublicKey
-from tests.faults.traffic import TIMEOUT_S, RequestReceived
+from tests.faults.traffic import TIMEOUT_S, Asked
 
 # Not final answers: the request was not admitted, and may be sent again.
 REFUSALS = {"busy", "pending", "unknown_request", "store_unavailable"}
@@ -17,7 +17,7 @@ NEVER_DUE = {"internal", "store_damaged", "conflict", "replay"}
 @dataclass
 class Record:
     key: PublicKey
-    asked: dict[str, RequestReceived]
+    asked: dict[str, Asked]
     heard: list[tuple[str, dict]]  # during the faults
     timeouts_mono: dict[str, float]  # when each `timeout` was first heard
     repeated: dict[str, dict]  # afterwards: the answer to each admitted request, sent again

@@ -11,7 +11,7 @@ from paraph.models.enrolment import enrol
 from paraph.models.verifier import Verifier
 from paraph.simulator.bench import through_pad
 from paraph.simulator.signers import Signer
-from tests.daemon.box import Counter
+from tests.daemon.box import Box
 from tests.rig import new_id
 
 CUSTOMER, STRANGER = Signer(12), Signer(77)  # both sign in about two seconds
@@ -34,10 +34,10 @@ def references():
 
 def enrol_customer(folder):
     folder.mkdir(exist_ok=True)
-    counter = Counter(folder / "state")
-    assert counter.ask("enrol", *references(), customer="alice")["outcome"] == "done"
-    counter.store.close()
-    return counter.keys.device.public
+    box = Box(folder / "state")
+    assert box.ask("enrol", *references(), customer="alice")["outcome"] == "done"
+    box.store.close()
+    return box.keys.device.public
 
 
 def clear_cases(signer, deserves):

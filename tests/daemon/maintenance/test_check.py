@@ -97,9 +97,11 @@ def test_a_fault_on_the_way_to_the_broker_is_named(installed):
         ({"ca_file": None, "tls": True}, "ca_file"),
         ({"username": "till", "password_file": passwords / "till"}, "roles.acl"),
     ]:
-        [found, _], _ = check_broker(replace(installed, mqtt=replace(installed.mqtt, **change)))
-        assert found.result == "failed"
-        assert said in found.message
+        (grade, message), _, _ = check_broker(
+            replace(installed, mqtt=replace(installed.mqtt, **change))
+        )
+        assert grade == "failed"
+        assert said in message
 
 
 @pytest.mark.parametrize("version", ["5", "3.1.1"])
@@ -111,6 +113,6 @@ def test_what_an_anonymous_client_may_ask(installed, tmp_path, version, op, resu
     acl.write_text(f"topic write paraph/v1/+/+/request/{op}\nuser device\ntopic readwrite #\n")
     with Mosquitto(tmp_path, f"allow_anonymous true\nacl_file {acl}") as broker:
         login = MqttSettings(port=broker.port, version=version, username="device")
-        findings, _ = check_broker(replace(installed, mqtt=login))
-    assert [each.result for each in findings] == ["ok", result]
-    assert (f"ask for {op};" in findings[1].message) == (result != "ok")
+        *findings, _ = check_broker(replace(installed, mqtt=login))
+    assert [grade for grade, _ in findings] == ["ok", result]
+    assert (f"ask for {op};" in findings[1][1]) == (result != "ok")
