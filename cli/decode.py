@@ -54,7 +54,7 @@ def command(
     if not rows:
         print(
             f"paraph: {recording} holds no pen report of the model {recorded.description.model}; "
-            "the pad may be in another mode, or need --pad",
+            f"{recorded.why_no_reports()}",
             file=sys.stderr,
         )
     elif lost := sum(int(segment.timeline.lost.sum()) for segment in parts):

@@ -17,8 +17,7 @@ from paraph.drivers.formats.columns import (
     check_count,
     check_size,
     elapsed,
-    gaps,
-    with_lifts,
+    with_unmarked_lifts,
 )
 from paraph.errors import InputError
 from paraph.models.signature import Floats, Signature
@@ -196,7 +195,7 @@ def _signature(
     signature = Signature(
         t_s, x_mm, y_mm, contact > 0, pressure, azimuth_deg, altitude_deg, Format.ISO.value
     )
-    return signature if "switch" in counts else with_lifts(signature, gaps(t_s))
+    return signature if "switch" in counts else with_unmarked_lifts(signature)
 
 
 def _scale(channels: dict[str, ChannelDescription], name: str) -> float:

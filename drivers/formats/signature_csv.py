@@ -2,22 +2,24 @@
 
 import csv
 import io
+import re
 
 import numpy as np
 
 from paraph.drivers.formats import Format
 from paraph.drivers.formats.columns import (
     MAX_VALUE,
-    SHORTEST_STEP_S,
+    SLOWEST_CLOCK_STEP_S,
     check_clock,
     check_size,
     elapsed,
-    gaps,
-    with_lifts,
+    usual_step_s,
+    with_unmarked_lifts,
 )
 from paraph.drivers.formats.table import Table, read_table
 from paraph.errors import InputError
-from paraph.models.signature import MAX_DURATION_S, MAX_SAMPLES, Floats, Signature
+from paraph.files import naming
+from paraph.models.signature import MAX_SAMPLES, Floats, Signature
 
 REQUIRED = ("t", "x", "y")
 OPTIONAL = ("pressure", "down", "azimuth", "altitude")
@@ -32,23 +34,33 @@ ALIASES = {
     "elevation": "altitude",
 }
 LENGTH = {"": 1.0, "mm": 1.0, "cm": 10.0}
-ANGLE = {"": 1.0, "deg": 1.0, "degrees": 1.0, "°": 1.0}
+ANGLE = {"": 1.0, "deg": 1.0}
 # The units that a heading may give for each column, with the factor to our unit.
 UNITS = {
-    "t": {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6},
+    "t": {"": 1.0, "s": 1.0, "ms": 1e-3, "us": 1e-6},
     "x": LENGTH,
     "y": LENGTH,
-    "pressure": {"": 1.0, "0-1": 1.0, "0 to 1": 1.0, "%": 0.01},
+    "pressure": {"": 1.0, "0-1": 1.0, "%": 0.01},
     "down": {"": 1.0, "0/1": 1.0},
     "azimuth": ANGLE,
     "altitude": ANGLE,
 }
+SPELLINGS = {
+    **dict.fromkeys(("sec", "second", "seconds"), "s"),
+    **dict.fromkeys(("msec", "millisecond", "milliseconds"), "ms"),
+    **dict.fromkeys(("μs", "microsecond", "microseconds"), "us"),
+    **dict.fromkeys(("millimetre", "millimetres", "millimeter", "millimeters"), "mm"),
+    **dict.fromkeys(("degree", "degrees", "°"), "deg"),
+    **dict.fromkeys(("0 to 1", "0..1", "0–1", "fraction"), "0-1"),
+    **dict.fromkeys(("1/0", "bool", "boolean", "flag"), "0/1"),
+}
+NO_UNIT = ("", "-", "–", "1", "none", "n/a", "a.u.")  # how a row of units fills its other cells
 RANGES = {"pressure": (0, 1), "azimuth": (-360, 360), "altitude": (-90, 90)}
 TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0", "y": "1", "n": "0"}
 
 
 def decode(data: bytes) -> Signature:
-    table = read_table(data, REQUIRED, OPTIONAL, MAX_SAMPLES, ALIASES)
+    table = _with_row_of_units(read_table(data, REQUIRED, OPTIONAL, MAX_SAMPLES, ALIASES))
     decimal_mark = _decimal_mark(table)
     columns = {
         name: _numbers(table, name, decimal_mark)
@@ -72,7 +84,7 @@ def decode(data: bytes) -> Signature:
         altitude_deg=columns.get("altitude"),
         pad=Format.CSV.value,
     )
-    return signature if "down" in columns else with_lifts(signature, gaps(signature.t_s))
+    return signature if "down" in columns else with_unmarked_lifts(signature)
 
 
 def encode(signature: Signature) -> bytes:
@@ -84,19 +96,51 @@ def encode(signature: Signature) -> bytes:
     return text.getvalue().encode()
 
 
+def _with_row_of_units(table: Table) -> Table:
+    """Take the first row as units if it has words where time and position should be."""
+    first = {name: cells[0] for name, cells in table.cells.items()}
+    needed = "".join(first[name] for name in REQUIRED)
+    if not needed or re.search(r"\d|nan|inf", needed, re.IGNORECASE):
+        return table
+    if len(table.lines) == 1:
+        raise InputError("bad_file", "it has no rows under its header and its row of units")
+    units = dict(table.units)
+    for name, cell in first.items():
+        unit = cell.casefold().strip("()[] ")
+        if unit in NO_UNIT:
+            continue
+        with naming(f"line {table.lines[0]}"):
+            if _factor(name, unit) != _factor(name, units[name] or unit):
+                raise InputError(
+                    "bad_units", f"{name} is in {unit} here, but in {units[name]} in the header"
+                )
+        units[name] = unit
+    return Table(
+        cells={name: cells[1:] for name, cells in table.cells.items()},
+        units=units,
+        lines=table.lines[1:],
+    )
+
+
+def _factor(name: str, unit: str) -> float:
+    """Return what turns a column's values from this unit into ours."""
+    short = SPELLINGS.get(unit, unit)
+    if short not in UNITS[name]:
+        known = " or ".join(filter(None, UNITS[name]))
+        raise InputError("bad_units", f"{name} cannot be given in {unit[:40]!r}; use {known}")
+    return UNITS[name][short]
+
+
 def _decimal_mark(table: Table) -> str:
     """Use a comma only if no cell has a point. Beside 0.5, the comma in 1,234 groups digits."""
     return "." if any("." in "".join(cells) for cells in table.cells.values()) else ","
 
 
 def _numbers(table: Table, name: str, decimal_mark: str) -> Floats:
-    unit, cells = table.units[name], table.cells[name]
-    if unit not in UNITS[name]:
-        known = " or ".join(filter(None, UNITS[name]))
-        raise InputError("bad_units", f"{name} cannot be given in {unit!r}; use {known}")
+    factor, cells = _factor(name, table.units[name]), table.cells[name]
     if name == "down":
         cells = [TRUTH.get(cell.lower(), cell) for cell in cells]
-    values: Floats = np.array([_number(cell, decimal_mark) for cell in cells]) * UNITS[name][unit]
+    values: Floats = np.array([_number(cell, decimal_mark) for cell in cells]) * factor
     least, most = RANGES.get(name, (-MAX_VALUE, MAX_VALUE))
     fits = np.isin(values, (0, 1)) if name == "down" else (values >= least) & (values <= most)
     if not fits.all():
@@ -120,14 +164,8 @@ def _number(cell: str, decimal_mark: str) -> float:
 
 
 def _check_seconds(t_s: Floats) -> None:
-    """Refuse times in milliseconds. The step size reveals them even in a short signature."""
-    steps_s = np.diff(t_s)
-    forward_s = steps_s[steps_s > 0]
-    if not len(forward_s):
-        return
-    # Samples stamped on arrival come in clumps, whose median step is tiny in any unit.
-    step_s = forward_s.mean() if forward_s.sum() > MAX_DURATION_S else np.median(forward_s)
-    if step_s >= 1000 * SHORTEST_STEP_S:
+    """Refuse times in milliseconds."""
+    if (step_s := usual_step_s(t_s)) >= SLOWEST_CLOCK_STEP_S:
         raise InputError(
             "bad_units",
             f"t must be in seconds, but steps by {step_s:.3g}; "

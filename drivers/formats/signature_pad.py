@@ -1,5 +1,8 @@
 """The JSON that `toData()` of the web library signature_pad gives: a list of strokes."""
 
+import re
+from typing import Any
+
 import msgspec
 import numpy as np
 
@@ -10,31 +13,46 @@ from paraph.models.signature import Floats, Signature
 
 MM_PER_PIXEL = 25.4 / 96  # the CSS pixel
 NO_SENSOR_PRESSURE = 0.5  # what browsers report for a mouse
+# With these settings of the canvas, a stroke takes ink away or lays down none of its own.
+ERASING = re.compile(r"(source|destination)-(in|out|atop)|clear|copy|xor")
+PAPER_COLOUR = re.compile(r"white|transparent|#f{3,8}|rgba?\(255,255,255(,[\d.]+)?\)")
 
 
-class Point(msgspec.Struct):
+class Point(msgspec.Struct, omit_defaults=True):
     x: float
     y: float  # grows downwards
     time: float  # ms
     pressure: float | None = None  # from version 4
+    color: Any = None  # in version 2
 
 
-class PointGroup(msgspec.Struct):
+class PointGroup(msgspec.Struct, rename="camel", omit_defaults=True):
     """A stroke from version 3 on. Version 2 has the bare list of points."""
 
     points: list[Point]
+    color: Any = None  # in version 3
+    pen_color: Any = None  # from version 4
+    composite_operation: str | None = None
+
+    @property
+    def has_paper_colour(self) -> bool:
+        colour = str(self.pen_color or self.color or self.points[0].color)
+        return bool(PAPER_COLOUR.fullmatch(colour.lower().replace(" ", "")))
 
 
 def decode(data: bytes) -> Signature:
     try:
-        groups = msgspec.json.decode(
+        document = msgspec.json.decode(
             as_text(data), type=list[PointGroup | list[Point]], strict=False
         )
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(
             "bad_file", f"it is not the JSON of signature_pad's toData(): {error}"
         ) from error
-    strokes = [group.points if isinstance(group, PointGroup) else group for group in groups]
+    groups = [each if isinstance(each, PointGroup) else PointGroup(each) for each in document]
+    groups = [group for group in groups if group.points]
+    _check_no_eraser(groups)
+    strokes = [_without_closing_copy(group.points) for group in groups]
     points = [point for stroke in strokes for point in stroke]
     columns.check_count(len(points))
     rows = np.array([(point.time, point.x, point.y) for point in points])
@@ -69,6 +87,26 @@ def encode(signature: Signature) -> bytes:
     ).round(6)
     points = [Point(x=x, y=y, time=t_ms, pressure=p) for x, y, t_ms, p in rows.tolist()]
     return msgspec.json.encode([PointGroup(points[run]) for run in signature.strokes()])
+
+
+def _check_no_eraser(groups: list[PointGroup]) -> None:
+    """Refuse a corrected signature, because the ink that is left was not written in one go."""
+    white_ink = all(group.has_paper_colour for group in groups)  # as on a dark page
+    for number, group in enumerate(groups, 1):
+        if ERASING.fullmatch(group.composite_operation or ""):
+            how = group.composite_operation
+        elif group.has_paper_colour and not white_ink:
+            how = "the paper's colour"
+        else:
+            continue
+        raise InputError(
+            "bad_file", f"stroke {number} is an eraser's ({how}); clear the pad and sign again"
+        )
+
+
+def _without_closing_copy(stroke: list[Point]) -> list[Point]:
+    """Drop the copy of an earlier point, time and all, with which version 2.3 ends a stroke."""
+    return stroke[:-1] if stroke[-1] in stroke[:-2] and stroke[-1] != stroke[-2] else stroke
 
 
 def _pressure(points: list[Point]) -> Floats | None:

@@ -18,6 +18,7 @@ from paraph.drivers.catalogue.products import product_of
 from paraph.drivers.catalogue.profiles import PROFILES, Transport
 from paraph.drivers.pad import decoder_for
 from paraph.drivers.protocols import input_events
+from paraph.drivers.protocols.hid_pen import find_pens
 from paraph.drivers.protocols.reports import PadDescription, PenReport
 from paraph.drivers.status import PadError
 from paraph.drivers.transports import Chunk
@@ -55,6 +56,17 @@ class Recording:
         for chunk in self.chunks:
             for report in decoder.feed(chunk.data):
                 yield report, chunk.arrival_mono
+
+    def why_no_reports(self) -> str:
+        """Name the likely cause. A device with an unknown id is only assumed to be a HID pen."""
+        pad = self.description
+        if pad.model == "hid-pen" and pad.descriptor and not find_pens(pad.descriptor):
+            device = f"{pad.name} ({pad.usb_id})" if pad.usb_id else "device"
+            return (
+                f"the {device} is unsupported on this interface, which declares no standard pen; "
+                "try the model evdev, or name another with --pad"
+            )
+        return "the pad may be in another mode, or need --pad"
 
 
 def header_line(description: PadDescription) -> bytes:
@@ -97,6 +109,8 @@ def read_recording(path: Path, model: str | None = None) -> Recording:
             return max(interfaces, key=lambda one: sum(1 for _ in one.reports()))
         except PadError as error:
             raise InputError("bad_recording", error.message) from error
+        except RecursionError:
+            raise InputError("bad_recording", "its header is nested too deeply") from None
         except (ValueError, IndexError, ArithmeticError, msgspec.MsgspecError) as error:
             raise InputError("bad_recording", f"the recording is damaged ({error})") from error
 

@@ -156,6 +156,14 @@ def test_no_line_raises(junk, in_an_event):
     assert found.problems or found.other_lines or found.chains
 
 
+def test_a_line_of_nothing_but_topic_roots_is_read_in_one_pass():
+    """At this length, a search that starts again from each root would never end."""
+    roots = "paraph/v1/" * 400_000
+    assert audit([roots, f"{roots} {{}}", {"topic": roots, "payload": {}}], OLD.public) == [
+        "unreadable"
+    ]
+
+
 def test_keys_as_they_are_given(tmp_path):
     path, key = tmp_path / "keys", str(OLD.public)
     path.write_text(f"\ufeff# ours\r\nshop/till {key}  # fingerprint x\r\n\r\n{key}\r\n")

@@ -52,6 +52,7 @@ def test_a_recording_cut_off_in_its_last_line_keeps_the_rest(tmp_path):
     [
         ('{"paraph_recording":2,"anything":"else"}\n', "version 2 needs a newer paraph"),
         ('{"paraph_recording":1,"pad":{"model":"quill"}}\n', "quill"),
+        pytest.param('{"paraph_recording":1,"a":' + "[" * 200_000, "nested", id="nested"),
         ("t,x,y\n0,1,2\n", "no recording"),
         (FILES["hid-recorder"] + "E: nan 1 00\n", "time"),
         (FILES["hid-recorder"] + "E: 0.6 1 zz\n", "damaged"),
@@ -62,6 +63,15 @@ def test_a_recording_cut_off_in_its_last_line_keeps_the_rest(tmp_path):
 def test_what_cannot_be_read_is_named(tmp_path, text, words):
     with pytest.raises(InputError, match=words):
         read(tmp_path, text)
+
+
+def test_an_unknown_device_without_a_standard_pen_is_named_as_unsupported(tmp_path):
+    vendors_own = "05 0d 09 01 a1 01 85 02 06 00 ff 09 01 75 08 95 08 81 02 c0"
+    path = tmp_path / "recording"
+    path.write_text(f"R: 20 {vendors_own}\nN: Quill\nI: 3 1209 0002\nE: 0.5 9 02{' 11' * 8}\n")
+    recording = read_recording(path)
+    assert not list(recording.reports())
+    assert "the Quill (1209:0002) is unsupported" in recording.why_no_reports()
 
 
 @given(

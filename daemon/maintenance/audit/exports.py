@@ -14,7 +14,6 @@ from paraph.errors import InputError
 
 MAX_LINE_BYTES = 16 << 20  # An answer with the largest bundle is a quarter of this.
 
-_TOPIC = re.compile(rb"(\S*%b/\S+)\s+" % ROOT.encode())
 _OF_RECORD = re.compile(rf"{ROOT}/[^/]+/[^/]+/(event|response)/")
 _PROOF = re.compile(rb"eyJ[\w-]+\.[\w-]+\.[\w-]+")
 _SIGNS_OF_EVENT = {"digest", "previous", "salt", "blanked"}
@@ -40,9 +39,7 @@ def parse_line(line: bytes) -> SignedEvent | ExportedAnswer | None:
     """Return None for other traffic, such as a status. Raises InputError."""
     if _PROOF.fullmatch(line):
         return ExportedAnswer(line.decode(), {})
-    topic = None
-    if found := _TOPIC.match(line) if not line.startswith(b"{") else None:
-        topic, line = found[1].decode(errors="replace"), line[found.end() :]
+    topic, line = _split_topic(line)
     if topic and not _OF_RECORD.search(topic):
         return None
     fields = _object(line)
@@ -59,6 +56,14 @@ def parse_line(line: bytes) -> SignedEvent | ExportedAnswer | None:
     if "proof" in fields or fields.get("outcome") in ("accepted", "rejected", "done"):
         return ExportedAnswer(str(fields.get("proof")), fields)
     return None
+
+
+def _split_topic(line: bytes) -> tuple[str | None, bytes]:
+    """Take off the topic that `-v` prints before the payload."""
+    words = line.split(maxsplit=1)
+    if len(words) == 2 and not line.startswith(b"{") and f"{ROOT}/".encode() in words[0]:
+        return words[0].decode(errors="replace"), words[1]
+    return None, line
 
 
 def _object(text: bytes) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from paraph.drivers.formats import corpora, read_signature
 from paraph.errors import InputError
@@ -55,6 +57,81 @@ def test_mcyt_contact_comes_from_pressure_and_not_from_the_flag():
     ],
 )
 def test_a_damaged_file_is_refused_by_its_cause(decode, content, cause):
+    with pytest.raises(InputError, match=cause):
+        decode(content)
+
+
+def svc_rows(strokes=(20, 20, 20), lift_samples=8):
+    """Return a row for every 10 ms, hover included, and which of them are in contact."""
+    down = np.concatenate([[True] * count + [False] * lift_samples for count in strokes])
+    n = np.arange(len(down))
+    landing = np.diff(down, prepend=False) & down
+    columns = [1000 + 40 * n, 900 + n % 7 * 90, 10 * n, ~landing, 1200 + n, 550 + n % 9, 300 + n]
+    return np.column_stack(columns).astype(float), down
+
+
+def as_svc(rows):
+    lines = (" ".join(f"{value:.10g}" for value in row) for row in rows)
+    return "\n".join([str(len(rows)), *lines]).encode()
+
+
+STROKES = st.lists(st.integers(5, 40), min_size=2, max_size=6)
+
+
+@given(STROKES, st.integers(3, 20), st.sampled_from([4, 7]), st.sampled_from(["", "clock", "flag"]))
+def test_svc_keeps_its_strokes_if_the_clock_or_the_flag_shows_them(strokes, lift, width, without):
+    rows, down = svc_rows(strokes, lift_samples=lift)
+    rows = rows[down, :width]
+    if without == "clock":
+        rows[:, 2] = 10 * np.arange(len(rows))
+    elif without == "flag":
+        rows[:, 3] = 1
+    assert [run.stop - run.start for run in corpora.decode_svc(as_svc(rows)).strokes()] == strokes
+
+
+@given(STROKES, st.integers(1, 20), st.sampled_from([4, 7]), st.booleans(), st.booleans())
+def test_a_file_in_which_0_is_hover_is_not_taken_for_svc(strokes, lift, width, approach, inverted):
+    rows, down = svc_rows([0, *strokes], lift_samples=lift)
+    rows[:, 3], rows[:, 6] = down ^ inverted, rows[:, 6] * down
+    start = 0 if approach and lift > 1 else lift
+    with pytest.raises(InputError, match="contact from hover"):
+        corpora.decode_svc(as_svc(rows[start:, :width]))
+
+
+@pytest.mark.parametrize(
+    ("factors", "cause"),
+    [
+        ([0.01, 0.01, 0.001, 1, 1, 1, 0.001], "100 to the millimetre"),
+        ([1000, 1000, 1, 1, 1, 1, 1], "mm across"),
+        ([1, 1, 0, 0, 0, 0, 1], "time never advances"),
+        ([1, 1, 0.001, 1, 1, 1, 1], "unit of time"),
+        ([1, 1, 1000, 1, 1, 1, 1], "not in svc's milliseconds"),
+        ([1, 1, -1, 1, 1, 1, 1], "order of time"),
+        ([1, 1, 1, 255, 1, 1, 1], "the pen state is 255 at sample 2"),
+        ([1, 1, 1, 1, 10, 1, 1], "azimuth is 12000 .* tenths of a degree from 0 to 3600"),
+        ([1, 1, 1, 1, 1, 1, 32], "pressure is 9600 .* from 0 to 1023"),
+        ([1, 1, 1, 1, 1, 1, 0.001], "pressure is 0.3 .* whole counts"),
+    ],
+)
+def test_svcs_layout_in_other_units_is_refused(factors, cause):
+    rows, down = svc_rows()
+    with pytest.raises(InputError, match=cause):
+        corpora.decode_svc(as_svc(rows[down] * factors))
+
+
+@pytest.mark.parametrize(
+    ("decode", "content", "cause"),
+    [
+        (corpora.decode_svc, b"1\n100 200 7000 0 126 40 500\n", "angles are in degrees"),
+        (corpora.decode_susig, SUSIG_HEADER + b"1 2 0 4 0\n" * 4, "never advances"),
+        (corpora.decode_susig, SUSIG_HEADER + b"1 2 0 4096 0\n" * 4, "pressure is 4096"),
+        (corpora.decode_susig, SUSIG_HEADER + b"1 2 0 4 1\n1 2 9 4 1\n" * 2, "stays at 1"),
+        (corpora.decode_mcyt_text, b"0 1 2 5 0 1 1\n10 1 2 5 0 1 1\n", "mcyt-text's seconds"),
+        (corpora.decode_mcyt_text, b"0 1 2 0.5 0 1 1\n", "pressure is 0.5"),
+        (corpora.decode_mcyt_text, b"1036 1578 0 1 1278 549 505\n", "pen state is 1278"),
+    ],
+)
+def test_a_file_that_only_looks_like_a_corpus_is_refused(decode, content, cause):
     with pytest.raises(InputError, match=cause):
         decode(content)
 

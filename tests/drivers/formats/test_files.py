@@ -18,7 +18,7 @@ def test_the_extension_decides_and_the_file_is_private(tmp_path, name, format):
 
 
 @pytest.mark.parametrize(
-    ("text", "format"), [("1\r\n1 2 3 0 4 5 6\r\n", "svc"), ("0 1 2 3 0 4 5\n", "mcyt-text")]
+    ("text", "format"), [("1\r\n1 2 3 0 400 500 6\r\n", "svc"), ("0 1 2 3 0 4 5\n", "mcyt-text")]
 )
 def test_the_layout_tells_the_two_txt_formats_apart(tmp_path, text, format):
     (tmp_path / "a.TXT").write_text(text)

@@ -21,7 +21,7 @@ SAMPLES = [
     (signature_pad.decode, b'[{"points":[{"x":1,"y":2,"time":0},{"x":2,"y":2,"time":9}]}]'),
     (iso.decode, RECORD_2007),
     (iso.decode, RECORD_2014),
-    (corpora.decode_svc, b"2\r\n1 2 30 0 10 10 5\r\n2 3 40 1 10 10 5\r\n"),
+    (corpora.decode_svc, b"2\r\n1 2 30 0 10 500 5\r\n2 3 40 1 10 500 5\r\n"),
     (corpora.decode_susig, b"X, Y\nDataSize: 2\n1 2 0 5 1\n2 3 10 5 0\n"),
     (corpora.decode_mcyt_text, b"0 1 2 5 1 10 10\n0.01 2 3 5 0 10 10\n"),
     (corpora.decode_mcyt_fpg, FPG),

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from paraph.drivers.formats import signature_csv
 from paraph.errors import InputError
@@ -29,6 +31,9 @@ def decode(text):
         CLEAN.replace("t,x,y,pressure", "Time (s),X [mm],y_mm,Force"),
         't,x,y,pressure\n0,"1,5",-2,"0,5"\n"0,01","2,5",3,0\n"0,02",4,"3,25",1\n',
         "t_ms,x (cm),y,pressure (%)\n500,0.15,-2,50\n510,0.25,3,0\n520,0.4,3.25,100\n",
+        CLEAN.replace("pressure\n", "pressure\ns,mm,mm,\n"),
+        CLEAN.replace("pressure\n", "pressure\n[Seconds],(mm),millimetres,a.u.\n"),
+        "t;x_cm;y;p\nµs;cm;-;%\n0;0,15;-2;50\n10000;0,25;3;0\n20000;0,4;3,25;100\n",
         "timestamp,pressure,y,x,x_tilt,t,azimuth\nnoon,0.5,-2,1.5,9,0\n,0,3,2.5,9,.01\n,1,3.25,4,9,.02",
     ],
 )
@@ -50,6 +55,11 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(text):
         ("", "needs a header"),
         ("t,x\n0,1\n", "found no y"),
         ("t,x,y\n", "no rows"),
+        ("t,x,y\ns,mm,mm\n", "no rows"),
+        ("t,x,y\ns,px,px\n0,1,2\n", "line 2: x cannot be given in 'px'"),
+        ("t_s,x,y\nms,mm,mm\n0,1,2\n", "t is in ms here, but in s in the header"),
+        ("t,x,y\nnan,nan,nan\n0,1,2\n", "line 2: t is 'nan'"),
+        ("t,x,y\n0,1,2\ns,mm,mm\n", "line 3: t is 's'"),
         ("t,x,y,X\n0,1,2,3\n", "more than one column is headed x"),
         ("t,x,y,presure\n0,1,2,1\n", "is it pressure"),
         ("t,x,y\n0,1,2\n\n0.01,nan,2\n", "line 4: x is 'nan'"),
@@ -93,6 +103,43 @@ def test_without_down_a_gap_in_time_is_a_lift_of_that_length():
     assert signature.strokes() == [slice(0, 3), slice(4, 6)]
     assert signature.duration_s == pytest.approx(0.53)
     assert signature.ink_mm == 3
+
+
+def stroke_lengths(steps_ms):
+    rows = (f"{t_ms},{n / 10},0\n" for n, t_ms in enumerate(np.cumsum([0, *steps_ms])))
+    return [run.stop - run.start for run in decode("t_ms,x,y\n" + "".join(rows)).strokes()]
+
+
+@given(
+    strokes_ms=st.lists(st.integers(150, 900), min_size=2, max_size=6),
+    period_ms=st.sampled_from([1, 2.5, 5, 7.5, 10]),
+    lift_ms=st.integers(50, 400),
+    jitter=st.sampled_from([0, 0.2]),
+)
+def test_short_lifts_show_on_an_even_clock(strokes_ms, period_ms, lift_ms, jitter):
+    strokes = [round(stroke_ms / period_ms) for stroke_ms in strokes_ms]
+    chance = np.random.default_rng(lift_ms)
+    steps_ms = period_ms * (1 + chance.uniform(-jitter, jitter, sum(strokes) - 1))
+    steps_ms[np.cumsum(strokes[:-1]) - 1] = lift_ms
+    assert stroke_lengths(steps_ms) == strokes
+
+
+@pytest.mark.parametrize(
+    "steps_ms",
+    [
+        pytest.param([5] * 50 + [15] + [5] * 50, id="two lost samples"),
+        pytest.param([5] * 50 + [80] + [0.1] * 15 + [5] * 50, id="a host that stalls"),
+        pytest.param(([0] * 12 + [65]) * 9 + [0] * 12, id="clumps"),
+        pytest.param(([17] * 20 + [33, 50, 83, 33]) * 5, id="slow points left out"),
+    ],
+)
+def test_an_uneven_clock_makes_no_lift(steps_ms):
+    assert stroke_lengths(steps_ms) == [len(steps_ms) + 1]
+
+
+def test_a_short_silence_is_no_lift_in_a_file_that_has_hover():
+    rows = (f"{n * 5 + 75 * (n > 20)},{n},0,{int(n < 40)}\n" for n in range(50))
+    assert decode("t_ms,x,y,p\n" + "".join(rows)).strokes() == [slice(0, 40)]
 
 
 def test_down_outranks_pressure_and_gaps():

@@ -2,6 +2,8 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from paraph.drivers.formats import signature_pad
 from paraph.errors import InputError
@@ -57,6 +59,40 @@ def test_a_pens_pressure_is_kept():
 def test_a_doubtful_document_is_refused_by_its_cause(document, cause):
     with pytest.raises(InputError, match=cause):
         decode(document)
+
+
+@given(st.lists(st.integers(1, 12), min_size=1, max_size=5), st.integers(8, 90))
+def test_the_copy_that_version_2_3_ends_a_stroke_with_is_dropped(lengths, step_ms):
+    points = ({"x": 9 * n, "y": n % 3, "time": step_ms * n} for n in range(sum(lengths)))
+    drawn = [[next(points) for _ in range(length)] for length in lengths]
+    # The library adds the first of the three points that it still holds for its curve.
+    saved = [[*stroke, stroke[-3:][0]] if len(stroke) > 1 else stroke for stroke in drawn]
+    assert signature_pad.encode(decode(saved)) == signature_pad.encode(decode(drawn))
+
+
+def test_a_stroke_that_returns_to_an_earlier_place_is_whole():
+    stroke, _ = strokes()
+    assert decode([[*stroke, stroke[0] | {"time": stroke[-1]["time"] + 16}]]).down.sum() == 4
+
+
+@pytest.mark.parametrize(
+    "eraser",
+    [
+        {"compositeOperation": "destination-out"},
+        {"penColor": "rgb(255, 255, 255)"},
+        {"color": "#FFF"},
+    ],
+)
+def test_an_eraser_is_refused_by_name(eraser):
+    ink, wiped = strokes()
+    with pytest.raises(InputError, match="stroke 2 is an eraser's"):
+        decode([{"points": ink}, {"points": wiped, **eraser}])
+    assert decode([{"points": ink}, {"points": [], **eraser}]).down.all()
+
+
+@pytest.mark.parametrize("pen", [{"compositeOperation": "source-over"}, {"penColor": "white"}])
+def test_ink_of_any_one_colour_is_ink(pen):
+    assert len(decode([{"points": points, **pen} for points in strokes()]).strokes()) == 2
 
 
 def test_deep_nesting_is_refused():
