@@ -2,8 +2,14 @@
 
 Callbacks only post, because an exception in one ends paho's thread without a sign. The owner
 should still treat a client that is no longer `alive` as fatal.
+
+paho ignores the limits that a broker announces, and after a reconnection sends again all that it
+holds. A broker answers a breach by disconnecting, which would then repeat for ever. So messages
+wait here, and paho gets only those that the present connection allows.
 """
 
+import logging
+import math
 import queue
 import secrets
 import socket
@@ -11,8 +17,10 @@ import ssl
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -25,13 +33,19 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from paraph.errors import InputError
+from paraph.errors import InputError, ParaphError
 from paraph.settings import read_password
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 MAX_PACKET_BYTES = 16 << 20  # An MQTT 5 broker withholds anything larger.
-MAX_QUEUED = 5000  # paho's own queue has no limit.
+MQTT_MAX_PACKET_BYTES = 256 << 20  # The protocol allows this, unless the broker names less.
+MAX_QUEUED = 5000
+MAX_IN_FLIGHT = 20
+MAX_FILTERS_A_PACKET = 8  # AWS IoT allows no more, and MQTT has no way to announce that.
 MAX_RECONNECT_DELAY_S = 2
+LAST_MESSAGE_WAIT_S = 2
+
+log = logging.getLogger(__name__)
 
 
 class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -96,18 +110,42 @@ class Message(Struct, frozen=True):
     correlation: bytes | None = None
 
 
+class Oversize(Struct, frozen=True):
+    """A packet that the broker would not take."""
+
+    size_bytes: int
+    limit_bytes: int
+
+    def __str__(self) -> str:
+        return f"{self.size_bytes} bytes, over the broker's limit of {self.limit_bytes}"
+
+
 class Delivered(Struct, frozen=True):
-    """The broker answered a publication. That does not mean that it stored it."""
+    """A publication has ended. That does not mean that the broker stored it.
+
+    Only MQTT 5 can tell that it was denied, or that it was too large and so was never sent.
+    """
 
     mid: int
-    denied: bool  # Only MQTT 5 can tell.
+    denied: bool
+    oversize: Oversize | None = None
+
+
+class _BrokerLimits(Struct, frozen=True):
+    packet_bytes: int
+    in_flight: int
+
+
+class _Publication(Struct, frozen=True):
+    mid: int  # This is our own number, which outlasts the connection.
+    message: Message
 
 
 ClientEvent = Connected | Disconnected | Message | Delivered
 
 
 class Client:
-    """It uses QoS 1 and clean sessions. `post` runs on the network thread, so it must be quick."""
+    """It uses QoS 1 and clean sessions. `post` may run on any thread, and must be quick."""
 
     def __init__(
         self,
@@ -126,11 +164,20 @@ class Client:
         self._refusal = ""
         protocol = paho.MQTTv5 if self._v5 else paho.MQTTv311
         self._paho = paho.Client(CallbackAPIVersion.VERSION2, client_id, protocol=protocol)
-        self._paho.max_queued_messages_set(MAX_QUEUED)
+        self._paho.max_inflight_messages_set(0)  # `_send_waiting` keeps the count instead.
+        # paho holds this lock while it calls `on_publish`, so a lock of our own could deadlock.
+        self._sending = threading.Condition(self._paho._out_message_mutex)
+        self._mids = count(1)
+        self._waiting: deque[_Publication] = deque()
+        self._in_flight: dict[int, _Publication] = {}  # The keys are paho's packet ids.
+        self._limits: _BrokerLimits | None = None  # They are unknown until the broker accepts us.
+        self._subscribes_left = 0
+        self._logged_oversize: tuple[str, int] | None = None
         self._paho.reconnect_delay_set(1, MAX_RECONNECT_DELAY_S)
         if will:
             self._paho.will_set(will.topic, will.payload, qos=1, retain=will.retained)
         self._secure()
+        self._paho.on_pre_connect = self._on_pre_connect
         self._paho.on_socket_open = self._on_socket_open
         self._paho.on_connect = self._on_connect
         self._paho.on_connect_fail = self._on_connect_fail
@@ -152,9 +199,9 @@ class Client:
     def stop(self, last: Message | None = None) -> None:
         """Send a last message and disconnect, which withdraws the will."""
         if last and self._paho.is_connected():
-            sent = self._paho.publish(last.topic, last.payload, 1, last.retained)
-            with suppress(RuntimeError, ValueError):  # The broker is gone, or the queue is full.
-                sent.wait_for_publish(timeout=2)
+            with self._sending:
+                self.publish(last)
+                self._sending.wait_for(lambda: not self._queued, timeout=LAST_MESSAGE_WAIT_S)
         self._paho.disconnect()
         if self._thread:
             self._thread.join(timeout=1)
@@ -164,12 +211,56 @@ class Client:
         return self._thread is not None and self._thread.is_alive()
 
     def publish(self, message: Message) -> int | None:
-        """Queue a message, also while offline. Return its `mid`, or None if the queue is full."""
-        properties = None
-        if self._v5 and message.correlation is not None:
-            properties = _properties(PacketTypes.PUBLISH, CorrelationData=message.correlation)
-        sent = self._paho.publish(message.topic, message.payload, 1, message.retained, properties)
-        return None if sent.rc == paho.MQTT_ERR_QUEUE_SIZE else sent.mid
+        """Queue a message, also while offline. Return its `mid`, or None if the queue is full.
+
+        A `Delivered` with that `mid` follows, at the earliest when the broker's limits are known.
+        """
+        if "+" in message.topic or "#" in message.topic:  # paho would raise on its own thread.
+            raise ValueError(f"cannot publish on the filter {message.topic!r}")
+        with self._sending:
+            if self._queued >= MAX_QUEUED:
+                return None
+            mid = next(self._mids)
+            self._waiting.append(_Publication(mid=mid, message=message))
+            self._send_waiting()
+        return mid
+
+    @property
+    def _queued(self) -> int:
+        return len(self._waiting) + len(self._in_flight)
+
+    def _send_waiting(self) -> None:
+        """Hand paho what the broker has room for, in order. The caller holds `_sending`."""
+        while self._waiting and self._limits and len(self._in_flight) < self._limits.in_flight:
+            publication = self._waiting.popleft()
+            message = publication.message
+            properties = self._publish_properties(message)
+            size_bytes = _packet_bytes(message, properties)
+            if size_bytes > self._limits.packet_bytes:
+                oversize = Oversize(size_bytes=size_bytes, limit_bytes=self._limits.packet_bytes)
+                self._give_up(publication, oversize)
+                continue
+            sent = self._paho.publish(
+                message.topic, message.payload, 1, message.retained, properties
+            )
+            if sent.rc == paho.MQTT_ERR_QUEUE_SIZE:  # The packet id is still in use; try the next.
+                self._waiting.appendleft(publication)
+            else:
+                self._in_flight[sent.mid] = publication
+        self._sending.notify_all()
+
+    def _publish_properties(self, message: Message) -> Properties | None:
+        if not self._v5:
+            return None
+        given = {} if message.correlation is None else {"CorrelationData": message.correlation}
+        return _properties(PacketTypes.PUBLISH, **given)
+
+    def _give_up(self, publication: _Publication, oversize: Oversize) -> None:
+        topic = publication.message.topic
+        if self._logged_oversize != (topic, oversize.limit_bytes):  # Its sender may try again.
+            self._logged_oversize = topic, oversize.limit_bytes
+            log.error("a message on %s was not sent: it has %s", topic, oversize)
+        self._post(Delivered(publication.mid, denied=False, oversize=oversize))
 
     def _secure(self) -> None:
         settings, password = self._settings, self._settings.password
@@ -193,24 +284,50 @@ class Client:
         # Nagle's algorithm would add some 40 ms to each answer.
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    def _on_connect(self, _: paho.Client, __: None, ___: Any, code: ReasonCode, *____: Any) -> None:
+    def _on_pre_connect(self, *_: Any) -> None:
+        """Take back what was not acknowledged, because the next broker may have other limits."""
+        with self._sending:
+            self._limits = None
+            self._paho._out_messages.clear()  # paho has no public way to withdraw a message.
+            self._waiting.extendleft(reversed(self._in_flight.values()))
+            self._in_flight.clear()
+
+    def _on_connect(
+        self, _: Any, __: None, ___: Any, code: ReasonCode, announced: Properties | None
+    ) -> None:
         if code.is_failure:
             self._refusal = f"the broker refused the connection: {code}"
-        elif not self._subscriptions:
+            return
+        self._subscribe()
+        with self._sending:
+            self._limits = _BrokerLimits(
+                packet_bytes=getattr(announced, "MaximumPacketSize", MQTT_MAX_PACKET_BYTES),
+                in_flight=min(getattr(announced, "ReceiveMaximum", MAX_IN_FLIGHT), MAX_IN_FLIGHT),
+            )
+            self._send_waiting()
+
+    def _subscribe(self) -> None:
+        handling = 0 if self._send_retained else 2  # These are MQTT's codes for yes and no.
+        options = SubscribeOptions(1, retainAsPublished=True, retainHandling=handling)
+        starts = range(0, len(self._subscriptions), MAX_FILTERS_A_PACKET)
+        self._subscribes_left = len(starts)
+        for start in starts:
+            topics = self._subscriptions[start : start + MAX_FILTERS_A_PACKET]
+            if self._v5:
+                self._paho.subscribe([(topic, options) for topic in topics])
+            else:
+                self._paho.subscribe([(topic, 1) for topic in topics])
+        if not starts:
             self._post(Connected())
-        elif self._v5:
-            handling = 0 if self._send_retained else 2  # These are MQTT's codes for yes and no.
-            options = SubscribeOptions(1, retainAsPublished=True, retainHandling=handling)
-            self._paho.subscribe([(topic, options) for topic in self._subscriptions])
-        else:
-            self._paho.subscribe([(topic, 1) for topic in self._subscriptions])
 
     def _on_subscribe(
         self, _: Any, __: None, ___: int, codes: list[ReasonCode], *____: Any
     ) -> None:
         if any(code.is_failure for code in codes):
             self._post(Disconnected("the broker refused a subscription: check its ACL"))
-        else:
+            return
+        self._subscribes_left -= 1
+        if not self._subscribes_left:
             self._post(Connected())
 
     def _on_connect_fail(self, *_: Any) -> None:
@@ -221,8 +338,10 @@ class Client:
         self._post(Disconnected(self._refusal or f"the connection ended: {code}"))
         self._refusal = ""
 
-    def _on_publish(self, _: Any, __: None, mid: int, code: ReasonCode, ___: Any) -> None:
-        self._post(Delivered(mid, code.is_failure))
+    def _on_publish(self, _: Any, __: None, packet_id: int, code: ReasonCode, ___: Any) -> None:
+        with self._sending:
+            self._post(Delivered(self._in_flight.pop(packet_id).mid, denied=code.is_failure))
+            self._send_waiting()
 
     def _on_message(self, _: paho.Client, __: None, got: paho.MQTTMessage) -> None:
         correlation = getattr(got.properties, "CorrelationData", None)
@@ -238,10 +357,24 @@ class BlockingClient(Client):
         super().__init__(settings, client_id, subscriptions, self._arrived.put, send_retained=True)
 
     def listen(self, timeout_s: float) -> Iterator[ClientEvent]:
+        """Raises ParaphError if a message was too large, since no answer to it can come."""
         deadline_mono = time.monotonic() + timeout_s
         with suppress(queue.Empty):
             while (left_s := deadline_mono - time.monotonic()) > 0:
-                yield self._arrived.get(timeout=left_s)
+                event = self._arrived.get(timeout=left_s)
+                if isinstance(event, Delivered) and event.oversize:
+                    message = f"the request has {event.oversize}; raise that limit"
+                    raise ParaphError("too_large", message)
+                yield event
+
+
+def _packet_bytes(message: Message, properties: Properties | None) -> int:
+    """Measure a PUBLISH with QoS 1 as a broker's limit does, with all of its headers."""
+    packed = properties.pack() if properties else b""  # type: ignore[no-untyped-call]
+    # The topic's length and the packet id take two bytes each.
+    rest = 4 + len(message.topic.encode()) + len(packed) + len(message.payload)
+    # One byte gives the packet's type, and then the length of the rest takes seven bits a byte.
+    return 1 + math.ceil(rest.bit_length() / 7) + rest
 
 
 def _properties(packet: int, **values: object) -> Properties:
