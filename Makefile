@@ -17,10 +17,19 @@ VM_PACKAGES := arch-test e2fsprogs git systemd
 VM_PACKAGES_amd64 := qemu-system-x86
 VM_PACKAGES_arm64 := qemu-system-arm qemu-user-static
 
+LOWEST := build/lowest
+# These reach most of the libraries, in under a minute.
+LOWEST_TESTS := tests/test_api.py tests/drivers/formats tests/drivers/test_discovery.py \
+	tests/drivers/test_reader.py tests/models/test_hmm.py tests/models/test_packing.py \
+	tests/models/test_stroke_fit.py tests/models/test_verifier.py tests/daemon/test_audit.py \
+	tests/daemon/test_config.py tests/daemon/test_verification.py tests/daemon/test_wire.py \
+	tests/office/test_interfaces.py tests/cli/test_main.py tests/cli/test_stability_and_plot.py \
+	tests/releases/test_files.py tests/end_to_end/test_broker_limits.py
+
 ARCH ?= amd64
 POWER_CUTS ?= 1
 
-.PHONY: demo test fleet-test lint setup fault-test bench deb vm-test vm-test-long constraints
+.PHONY: demo test fleet-test lowest-test lint setup fault-test bench deb vm-test vm-test-long constraints
 
 demo: .venv/has-demo
 	@$(BIN)/paraph demo
@@ -33,6 +42,16 @@ fleet-test: setup
 	@$(NEED) $(FLEET_PACKAGES)
 	PARAPH_TEST_DATABASE=postgresql $(BIN)/pytest tests/office tests/releases/test_chain.py \
 		tests/fleet/test_*.py
+
+# Turns each lower bound in pyproject.toml into a pin. The test tools keep their usual versions.
+lowest-test: setup
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -nE '/^dependencies/,/^dev /s/.*"([[:alnum:]_.-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' \
+		pyproject.toml >$(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install --quiet --disable-pip-version-check --no-compile \
+		--constraint $(LOWEST)/pins.txt --editable '.[demo,office,plot]' \
+		$$(grep -E '^(hypothesis|psutil|pytest|pytest-timeout)==' constraints.txt)
+	$(LOWEST)/bin/pytest --quiet --disable-warnings $(LOWEST_TESTS)
 
 lint: setup
 	$(BIN)/ruff check
