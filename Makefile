@@ -40,7 +40,7 @@ test: setup
 # The office's tests again on PostgreSQL, then a chain of real processes and the page in Chromium.
 fleet-test: setup
 	@$(NEED) $(FLEET_PACKAGES)
-	PARAPH_TEST_DATABASE=postgresql $(BIN)/pytest tests/office tests/releases/test_chain.py \
+	PARAPH_TEST_DATABASE=postgresql $(BIN)/pytest tests/office tests/releases/test_fleet.py \
 		tests/fleet/test_*.py
 
 # Turns each lower bound in pyproject.toml into a pin. The test tools keep their usual versions.

@@ -4,6 +4,8 @@ import logging
 import resource
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,11 +21,13 @@ from paraph.daemon.wire.operations import Text
 from paraph.errors import InputError, ParaphError
 
 if TYPE_CHECKING:
+    from paraph.office.changes import Changes
     from paraph.office.database import OfficeDatabase
     from paraph.office.devices import Device
-    from paraph.office.orders import Erasure
+    from paraph.office.erasures import Erasure
 
 LIBRARIES = ("alembic", "cheroot", "flask", "prometheus_client", "psycopg", "sqlalchemy")
+OPERATOR = "operator"
 DASHES_ARE_TEXT = {"ignore_unknown_options": True}  # A key's or a customer's id may begin with one.
 
 KeyId = Annotated[str, typer.Argument(help="The key id that `paraph keys show` prints.")]
@@ -101,19 +105,25 @@ def list_devices(
 def approve(
     key_id: KeyId,
     config: ConfigOption,
+    may_enrol: Annotated[
+        bool, typer.Option("--may-enrol", help="Also let it enrol, confirm and unlock.")
+    ] = False,
     may_change: Annotated[
-        bool,
-        typer.Option(
-            "--may-change", help="Also let it enrol, replace, confirm, erase and (un)lock."
-        ),
+        bool, typer.Option("--may-change", help="Let it do those, and replace, erase and lock.")
+    ] = False,
+    verify_only: Annotated[
+        bool, typer.Option("--verify-only", help="Do not take over an earlier key's rights.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Let a box fetch templates. Any earlier key of the same box is retired."""
-    from paraph.office import devices
+    """Let a box fetch templates. An earlier key of that box is retired, and hands on its rights."""
+    from paraph.office.devices import Rights, approve
 
+    given = {Rights.CHANGE: may_change, Rights.ENROL: may_enrol, Rights.VERIFY: verify_only}
+    if verify_only and (may_enrol or may_change):
+        raise InputError("usage", "--verify-only cannot go with --may-enrol or --may-change")
     with _open(config).changing() as connection:
-        device = devices.approve(connection, _text(key_id), may_change=may_change)
+        device = approve(connection, _text(key_id), next(filter(given.get, given), None))
     _show_device(device, as_json)
 
 
@@ -122,23 +132,25 @@ def revoke(key_id: KeyId, config: ConfigOption, as_json: JsonOption = False) -> 
     """Give a key nothing more, and take nothing more from it."""
     from paraph.office import devices
 
-    with _open(config).changing() as connection:
-        device = devices.revoke(connection, _text(key_id))
+    with _changes(config) as changes:
+        devices.known(changes.connection, _text(key_id))
+        changes.issue(OrderKind.REVOKE, key_id, OPERATOR)
+        device = devices.known(changes.connection, key_id)
     _show_device(device, as_json)
 
 
 @command.command(context_settings=DASHES_ARE_TEXT)
 def erase(customer: CustomerId, config: ConfigOption, as_json: JsonOption = False) -> None:
     """Erase a customer here, and order every box to."""
-    from paraph.office import customers, orders
+    from paraph.office.erasures import listing
 
-    database, name = _open(config), _text(customer)
-    with database.changing() as connection:
-        known = customers.find(connection, name)
-        orders.issue(connection, OrderKind.ERASE, name, "operator", database.unix())
-        [erasure] = orders.erasures(connection, name, limit=1)
-    if not known.version:
-        print(f"{name!r} was not enrolled here; the boxes get the order anyway", file=sys.stderr)
+    with _changes(config) as changes:
+        order = changes.issue(OrderKind.ERASE, _text(customer), OPERATOR)
+        [erasure] = listing(changes.connection, customer, limit=1)
+    if not order.version:
+        print(
+            f"{customer!r} was not enrolled here; the boxes get the order anyway", file=sys.stderr
+        )
     _show_erasure(erasure, as_json)
 
 
@@ -151,10 +163,10 @@ def erasures(
     as_json: JsonOption = False,
 ) -> None:
     """Show which boxes have confirmed an erasure, and which are outstanding."""
-    from paraph.office import orders
+    from paraph.office.erasures import listing
 
     with _open(config).reading() as connection:
-        found = orders.erasures(connection, customer and _text(customer))
+        found = listing(connection, customer and _text(customer))
     if customer and not found:
         raise InputError("not_erased", f"no erasure of {customer!r} was ordered: check the id")
     for erasure in found:
@@ -189,6 +201,78 @@ def export_events(
     sys.stdout.buffer.writelines(export(_open(config), ExportFormat(kind), **wanted))
 
 
+@command.command("close-gap")
+def close_gap(
+    stream: Annotated[str, typer.Argument(help="SITE/DEVICE/EPOCH, as the exception shows it.")],
+    config: ConfigOption,
+) -> None:
+    """Stop waiting for the missing events of a box that will never send them."""
+    from paraph.office import streams
+
+    with _changes(config) as changes:
+        streams.close_gap(changes.connection, stream, changes.now_unix)
+    print(f"the gap in {stream} is closed")
+
+
+@command.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="The new file.")], config: ConfigOption
+) -> None:
+    """Copy the database to one file, also while the office runs. The key is not in it."""
+    from paraph.office.backup import back_up
+
+    database = _open(config)
+    back_up(database, file)
+    print(f"{file} is written. Restoring it needs {database.key_path}: keep a copy elsewhere.")
+
+
+@command.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="From `paraph office backup`.")], config: ConfigOption
+) -> None:
+    """Replace the database's content by a backup. The boxes then return the later orders."""
+    from paraph.office.backup import restore
+
+    restore(_open(config), file)
+    print(f"{file} is restored. The exception `restored` will list the orders that boxes return.")
+
+
+@command.command()
+def rotate(config: ConfigOption) -> None:
+    """Give the office a new key, and print it. Boxes may pin the former one until `retire`."""
+    from paraph.daemon.wire.keys import PrivateKey
+    from paraph.office.keys import OfficeKeys
+
+    database = _open(config)
+    with database.changing() as connection:
+        OfficeKeys([PrivateKey.generate(), *database.keys.all]).write(database.key_path)
+        database.adopt_keys(connection)
+    print(database.key.public)
+    print(f"Pin this key at each box, and make a new copy of {database.key_path}.", file=sys.stderr)
+
+
+@command.command()
+def retire(
+    config: ConfigOption,
+    force: Annotated[bool, typer.Option("--force", help="Even if a box still pins one.")] = False,
+) -> None:
+    """Delete the office's former keys. Restart the office afterwards."""
+    from paraph.office import devices
+    from paraph.office.keys import OfficeKeys
+
+    database = _open(config)
+    with database.changing() as connection:
+        serving = (
+            box for box in devices.listing(connection) if box.trust is devices.Trust.APPROVED
+        )
+        late = [box.name for box in serving if box.office_key_id != database.key.public.key_id]
+        if late and not force:
+            message = f"{len(late)} boxes do not use the current key yet: {', '.join(late[:20])}"
+            raise InputError("key_in_use", f"{message}; pin it there, or give --force")
+        OfficeKeys([database.key]).write(database.key_path)
+    print("The former keys are deleted. Restart the office, and make a new backup.")
+
+
 def _open(path: Path, *, create: bool = False) -> "OfficeDatabase":
     from paraph.office.config import load_office_config
     from paraph.office.database import OfficeDatabase
@@ -196,14 +280,22 @@ def _open(path: Path, *, create: bool = False) -> "OfficeDatabase":
     return OfficeDatabase(load_office_config(path), create=create)
 
 
-def _order(kind: OrderKind, name: str, config: Path) -> None:
-    from paraph.office import customers, orders
+@contextmanager
+def _changes(config: Path) -> Iterator["Changes"]:
+    from paraph.office.changes import Changes
 
     database = _open(config)
     with database.changing() as connection:
-        if not customers.find(connection, name).version:
+        yield Changes(connection, database.keys, database.unix())
+
+
+def _order(kind: OrderKind, name: str, config: Path) -> None:
+    from paraph.office import customers
+
+    with _changes(config) as changes:
+        if not customers.find(changes.connection, name).enrolled:
             raise InputError("not_enrolled", f"{name!r} is not enrolled: check the id")
-        orders.issue(connection, kind, name, "operator", database.unix())
+        changes.issue(kind, name, OPERATOR)
     print(f"{name} is {kind}ed")
 
 
@@ -219,7 +311,7 @@ def _show_device(device: "Device", as_json: bool) -> None:
     fields = asdict(device)
     del fields["ticket"]
     fields = {"fingerprint": fields.pop("key_id"), **fields}  # This is its public name.
-    rights = f"{device.trust}{', may change' if device.may_change else ''}"
+    rights = f"{device.trust}{f', may {device.rights}' if device.may_enrol else ''}"
     line = f"{device.key_id}  {device.name}  {rights}  heard {_utc(device.seen_unix)}"
     _show(fields, line, as_json)
 

@@ -1,9 +1,10 @@
 """The daemon's only source of time, so that a test or a soak run can give it another."""
 
+import ctypes
 import time
-from pathlib import Path
 
-SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
+_LIBC = ctypes.CDLL(None)
+_UNSYNCHRONISED_US = 16_000_000  # The kernel's error bound stops here without a time source.
 
 
 class Clock:
@@ -16,4 +17,6 @@ class Clock:
         return time.time()
 
     def synced(self) -> bool:
-        return SYNCHRONISED.exists()
+        """Ask the kernel, as `timedatectl` does, so that it holds for any time service."""
+        timex = (ctypes.c_long * 64)()  # Zero modes only read. The fourth field is `maxerror`.
+        return bool(_LIBC.adjtimex(timex) >= 0 and timex[3] < _UNSYNCHRONISED_US)

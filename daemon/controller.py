@@ -16,7 +16,6 @@ from paraph.daemon.responses import ResponseLog, reason_for
 from paraph.daemon.status import Counters
 from paraph.daemon.store.database import StoreError
 from paraph.daemon.wire.answers import Response
-from paraph.daemon.wire.operations import OfficeRule
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call, Malformed
 from paraph.daemon.workers.trainer import Trainer
@@ -71,10 +70,14 @@ class Controller:
             self.handle_event(Failed(call.key, Reason.INTERRUPTED))
 
     def _step(self, event: Event) -> None:
-        self.state, actions = step(self.rules, self.state, event, self.clock.mono())
+        before = self.state
+        self.state, actions = step(self.rules, before, event, self.clock.mono())
         for action in actions:
-            for consequence in self._perform(action):
-                self.handle_event(consequence)
+            if isinstance(action, do.Completion):
+                self._complete(action, admitted=before.running(action.call.key) is not None)
+            else:
+                for consequence in self._perform(action):
+                    self.handle_event(consequence)
 
     def _perform(self, action: do.Action) -> list[Event]:
         if isinstance(action, do.PadAction | do.TrainerAction):
@@ -90,10 +93,8 @@ class Controller:
                 self.publisher.progress(call, progress)
             case do.Prepare(call):
                 self.handlers.verify.prepare(call)
-            case do.AskOfficeEarly() | do.AskOffice() if self.office:
+            case do.AskOffice() | do.StopAsking() if self.office:
                 return self.office.perform(action)
-            case do.Fail() | do.Decide() | do.SaveTemplate() | do.Perform():
-                self._complete(action)
         return []
 
     def _use_device(self, action: do.PadAction | do.TrainerAction) -> list[Event]:
@@ -107,31 +108,32 @@ class Controller:
             return self._session_failed(error)
         return []
 
-    def _complete(self, completion: do.Completion) -> None:
-        call, began_mono = completion.call, self.clock.mono()
-        if response := self.responses.commit(call, partial(self._run_handler, completion)):
+    def _complete(self, completion: do.Completion, *, admitted: bool) -> None:
+        call, work = completion.call, partial(self._run_handler, completion)
+        if response := self.responses.commit(call, work, admitted=admitted):
             self.publisher.answer(call, response)
             self.counters.count_answer(call, response)
         if isinstance(completion, do.Decide):
-            self.counters.time_decision(self.clock.mono() - began_mono)
+            self.counters.time_decision(self.clock.mono() - completion.captured_mono)
         if self.office:
-            self.office.forget(call)
+            self.office.rpc.withdraw(call.key)
         if not (self.state.session or self.state.held):
             self.handlers.verify.forget()
 
     def _run_handler(self, completion: do.Completion) -> Response:
-        call = completion.call
-        handler = partial(self.handlers.of(call.op), call)
+        handler = self.handlers.of(completion.call.op)
         match completion:
-            case do.Fail(reason=reason):
+            case do.Fail(call, reason):
                 return self.responses.failure(call, reason)
-            case do.Decide(signature=signature):
-                handler = partial(handler, signature)
-            case do.SaveTemplate(result=result):
-                handler = partial(handler, result)
-        if self.office and call.op.spec.office is not OfficeRule.NOTHING:
-            return self.office.run_handler(completion, handler)
-        return handler()
+            case do.Decide(call, signature, from_cache=from_cache):
+                return handler(call, signature, from_cache)
+            case do.SaveTemplate(call, result):
+                return handler(call, result)
+            case do.RecordChange(call, customer, result, version) if result:
+                return self.handlers.enrolment.record(call, customer, result, version)
+            case do.RecordChange(call):
+                return self.handlers.admin.record(call)
+        return handler(completion.call)
 
     def _refuse(self, call: Call, reason: Reason) -> None:
         self.counters.refused += 1

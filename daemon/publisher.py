@@ -1,6 +1,7 @@
 """Sends all of the daemon's MQTT messages, and each stored event at least once."""
 
 import logging
+import math
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +15,9 @@ from paraph.daemon.wire.topics import Topics
 
 # This is half of what paho keeps in flight, so that an answer never queues behind events.
 EVENT_WINDOW = 10
+# A broker drops what a slow subscriber leaves in its queue: mosquitto does past 1,000 messages.
+EVENTS_A_SECOND = 100
+EVENT_BURST = 500
 CONGESTED_AT = 50
 DENIED_PAUSE_S = 10
 
@@ -26,7 +30,8 @@ class Publisher:
         self._undelivered: set[int] = set()
         self._seq_by_mid: dict[int, int] = {}  # These events are not yet acknowledged.
         self._next_seq: int | None = None
-        self._paused_until_mono = 0.0
+        self._resending = range(0)
+        self._paused_until_mono = self._paced_mono = -math.inf
         self._status: Status | None = None
         self._denying = False
         self.connected = False
@@ -58,25 +63,40 @@ class Publisher:
         if self.connected and not self.congested:
             self._send(self._topics.metrics, metrics)
 
-    def ask_office(self, message: Message) -> None:
-        """A question is dropped while the broker is away, because the box repeats it anyway."""
-        if self.connected and not self.congested:
-            self._publish(message)
+    def ask_office(self, message: Message) -> bool:
+        """Return whether it was sent. It is not queued while the broker is away."""
+        return self.connected and not self.congested and self._publish(message) is not None
 
     def resend_from(self, seq: int) -> None:
-        self._next_seq = min(seq, self._next_seq or self._store.events.sent_seq + 1)
+        """Send the events from `seq` on again. New events go first meanwhile."""
+        first = min(seq, self._resending.start) if self._resending else seq
+        self._resending = range(first, self._next_seq or self._store.events.sent_seq + 1)
 
     def send_events(self) -> None:
-        room = EVENT_WINDOW - len(self._seq_by_mid)
-        if not (self.connected and room) or self._store.clock.mono() < self._paused_until_mono:
+        now_mono = self._store.clock.mono()
+        if not self.connected or now_mono < self._paused_until_mono:
             return
-        self._next_seq = self._next_seq or self._store.events.sent_seq + 1
-        for event in self._store.events.read(self._next_seq, room):
+        self._next_seq = self._send_from(self._next_seq or self._store.events.sent_seq + 1)
+        if resending := self._resending:
+            self._resending = range(
+                self._send_from(resending.start, resending.stop), resending.stop
+            )
+
+    def _send_from(self, seq: int, stop: float = math.inf) -> int:
+        """Send as many events as the window and the pace allow, and return the next number."""
+        now_mono = self._store.clock.mono()
+        self._paced_mono = max(self._paced_mono, now_mono - EVENT_BURST / EVENTS_A_SECOND)
+        allowed = int((now_mono - self._paced_mono) * EVENTS_A_SECOND)
+        room = min(EVENT_WINDOW - len(self._seq_by_mid), allowed)
+        for event in self._store.events.read(seq, room) if room > 0 else ():
+            if event.link.seq >= stop:
+                return event.link.seq
             mid = self._publish(Message(self._topics.event(event.link.type), event.encode()))
             if mid is None:
-                return
-            self._seq_by_mid[mid] = event.link.seq
-            self._next_seq = event.link.seq + 1
+                break
+            self._seq_by_mid[mid], seq = event.link.seq, event.link.seq + 1
+            self._paced_mono += 1 / EVENTS_A_SECOND
+        return seq
 
     def delivered(self, delivery: Delivered) -> None:
         """A broker acknowledges in order, so each event's acknowledgement covers those before."""
@@ -88,7 +108,7 @@ class Publisher:
                 log.error("the broker denies the daemon's messages: check its ACL")
             self._denying = True
             if seq:
-                self.resend_from(seq)
+                self._next_seq = min(seq, self._next_seq or seq)
                 self._seq_by_mid.clear()
                 self._paused_until_mono = self._store.clock.mono() + DENIED_PAUSE_S
         elif seq:

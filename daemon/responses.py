@@ -1,7 +1,7 @@
 """Gives each request its one final answer, which is signed and committed before it is sent."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
@@ -26,7 +26,6 @@ class ResponseLog:
         self, config: Config, store: Store, key: PrivateKey, versions: dict[str, str]
     ) -> None:
         self._config, self._store, self._key, self._versions = config, store, key, versions
-        self._running: set[str] = set()
         self._in_doubt: list[Call] = []
 
     def look_up(self, call: Call) -> RequestReceived:
@@ -49,15 +48,14 @@ class ResponseLog:
     def admit(self, call: Call) -> None:
         with self._store.transaction():
             self._store.answers.put(call, None)
-        self._running.add(call.key)
 
-    def commit(self, call: Call, work: Callable[[], Response]) -> Response | None:
+    def commit(
+        self, call: Call, work: Callable[[], Response], *, admitted: bool
+    ) -> Response | None:
         """Commit the work's changes together with its answer, or neither. This never raises.
 
         It returns None if the disk leaves the outcome open. `recover` then gives the answer.
         """
-        admitted = call.key in self._running
-        self._running.discard(call.key)
         try:
             with self._store.transaction():
                 return self._record(call, self._attempt(call, work))
@@ -66,7 +64,7 @@ class ResponseLog:
                 self._in_doubt.append(call)
                 return None
             # `recover` will store this same answer once the disk allows.
-            return self.refusal(call, Reason.INTERRUPTED if admitted else error.reason)
+            return self.refusal(call, self._cut_off(call) if admitted else error.reason)
 
     def failure(self, call: Call, reason: Reason) -> Response:
         """Fail a request inside `commit`. A `verify` leaves an event even without a decision."""
@@ -85,20 +83,20 @@ class ResponseLog:
         if earlier is None or earlier.op is not op:
             return None
         if isinstance(earlier.content, Call):
-            return self.refusal(earlier.content, Reason.INTERRUPTED)
+            return self.refusal(earlier.content, self._cut_off(earlier.content))
         return earlier.content
 
     def result_for(self, call: Call) -> Response | None:
         """A till may ask for `result`, so that gives out only the answer to a `verify`."""
         return self.recall(call.target, Op.VERIFY)
 
-    def recover(self) -> list[tuple[Call, Response]]:
+    def recover(self, running: Collection[str]) -> list[tuple[Call, Response]]:
         """End the requests that a crash or a failed commit cut off."""
         with self._store.transaction():
             ended = {
-                call.key: (call, self._record(call, self.failure(call, Reason.INTERRUPTED)))
+                call.key: (call, self._record(call, self.failure(call, self._cut_off(call))))
                 for call in self._store.answers.unanswered()
-                if call.key not in self._running
+                if call.key not in running
             }
             for call in self._in_doubt:
                 if response := self.recall(call.key, call.op):
@@ -119,6 +117,11 @@ class ResponseLog:
         response = self._signed(call, response)
         self._store.answers.put(call, response)
         return response
+
+    def _cut_off(self, call: Call) -> Reason:
+        """A change may already have gone to the office when its request was cut off."""
+        at_office = self._config.office and call.op.spec.is_change
+        return Reason.UNCONFIRMED if at_office else Reason.INTERRUPTED
 
     def _policy(self, call: Call) -> Policy | None:
         verifier = self._config.verifier

@@ -16,6 +16,7 @@ from paraph.daemon.inbox import Inbox
 from paraph.daemon.machine.events import Event, PadChanged, Tick
 from paraph.daemon.machine.state import Rules
 from paraph.daemon.office_client import OfficeClient
+from paraph.daemon.office_client.rpc import RpcClient
 from paraph.daemon.operations import Handlers, TargetHandler
 from paraph.daemon.operations.admin import AdminHandler
 from paraph.daemon.operations.enrolment import EnrolmentHandler
@@ -91,17 +92,20 @@ class Service:
         self._stability = StabilityQueue(store, inbox.post, make_worker)
         self.office: OfficeClient | None = None
         if config.office:
-            self.office = OfficeClient(config.office, config.topics, store, keys.device, publisher)
-        counters = Counters()
+            rpc = RpcClient(config.office, config.topics, store, keys.device, publisher)
+            self.office = OfficeClient(config.office, store, rpc)
+        counters, office_timeout_s = Counters(), config.office.timeout_s if config.office else None
         self.controller = Controller(
-            rules=Rules(config.verifier.references, check_sample, find_outlier, bool(self.office)),
+            rules=Rules(config.verifier.references, check_sample, find_outlier, office_timeout_s),
             clock=clock,
             responses=responses,
             handlers=Handlers(
                 verify=VerifyHandler(store, verifier, config.verifier, versions),
                 target=TargetHandler(responses),
                 enrolment=EnrolmentHandler(store),
-                admin=AdminHandler(store, keys.device, config.peers, publisher.resend_from),
+                admin=AdminHandler(
+                    store, keys.device, config.peers, publisher.resend_from, bool(config.office)
+                ),
             ),
             pad=pad,
             trainer=Trainer(store, inbox.post, make_worker),
@@ -116,6 +120,7 @@ class Service:
             pad=pad,
             publisher=publisher,
             inbox=inbox,
+            office=self.office,
             counters=counters,
             is_busy=lambda: self.controller.state.session is not None,
             started_mono=clock.mono(),
@@ -206,18 +211,26 @@ class Service:
                 self.controller.handle_event(item)
 
     def _poll_office(self, reply: OpenedEnvelope | None = None) -> None:
-        if self.office:
-            with suppress(StoreError):
-                for event in self.office.poll(reply):
-                    self.controller.handle_event(event)
-                self.office.sync(self._reporter.status())
+        if not (office := self.office) or self.store.fault:
+            return
+        with suppress(StoreError):
+            if reply and (event := office.rpc.deliver(reply)):
+                self.controller.handle_event(event)
+            office.background.poll(self._reporter.status())
+        problem = office.rpc.problem
+        self._log_change("office", problem.message if problem else "connected", healthy=not problem)
 
     def _open_store(self) -> None:
-        self.store.open()
-        office = self._config.office
-        with self.store.transaction():
-            self.store.office.join(office.public_key.key_id if office else None)
-        for call, response in self._responses.recover():
+        store, office = self.store, self._config.office
+        store.open()
+        with store.transaction():
+            if not office:  # The position and the orders stay, in case the office comes back.
+                store.office.forget_stale()
+                store.office.set_revoked(False)
+            elif store.office.id is None:
+                store.office.join(office.public_key.key_id)
+        running = [call.key for call in self.controller.state.calls]
+        for call, response in self._responses.recover(running):
             self._publisher.answer(call, response)
 
     def _maintain_store(self) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from paraph.daemon.inbox import Inbox
+from paraph.daemon.office_client import OfficeClient
 from paraph.daemon.pad_input import PadInput
 from paraph.daemon.publisher import Publisher
 from paraph.daemon.store import Store
@@ -59,20 +60,33 @@ class StatusReporter:
     pad: PadInput
     publisher: Publisher
     inbox: Inbox[Any]
+    office: OfficeClient | None
     counters: Counters
     is_busy: Callable[[], bool]
     started_mono: float
 
     def status(self) -> Status:
         state, reason, message, pad = DeviceState.READY, None, None, self.pad.status
+        office_problem = self.office.rpc.problem if self.office else None
         if problem := self._store_problem():
             state, (reason, message) = DeviceState.UNAVAILABLE, problem
         elif not pad.ready:
             state, reason, message = DeviceState.UNAVAILABLE, str(pad.reason), pad.message
-        elif self.is_busy():
-            state = DeviceState.BUSY
+        else:
+            state = DeviceState.BUSY if self.is_busy() else DeviceState.READY
+            if office_problem:  # The box still verifies from its cache.
+                reason, message = str(office_problem), office_problem.message
         shown = PadState(connected=pad.ready, model=pad.pad or None)
-        return Status(state, reason, message, shown, self.versions, self.key.jwk, self.store.epoch)
+        return Status(
+            state=state,
+            reason=reason,
+            message=message,
+            pad=shown,
+            versions=self.versions,
+            public_key=self.key.jwk,
+            epoch=self.store.epoch,
+            office=str(office_problem or "connected") if self.office else None,
+        )
 
     def _store_problem(self) -> tuple[str, str] | None:
         with suppress(StoreError):
@@ -80,15 +94,19 @@ class StatusReporter:
                 return str(Reason.RESTORED), Reason.RESTORED.message
             if not self.store.fault and self.store.office.revoked:
                 return str(Reason.REVOKED), Reason.REVOKED.message
+            office = self.office
+            if not self.store.fault and office and office.rpc.problem and office.cache_expired:
+                return str(office.rpc.problem), office.rpc.problem.message
         fault = self.store.fault
         return (str(fault.reason), fault.message) if fault else None
 
     def metrics(self) -> Metrics:
         clock, counters = self.store.clock, self.counters
-        seq = backlog = None
+        seq = backlog = sync_age_s = None
         with suppress(StoreError):
             seq = self.store.events.last_seq
             backlog = seq - max(self.publisher.sent_seq, self.store.events.sent_seq)
+            sync_age_s = round(self.office.rpc.since_sync_s, 1) if self.office else None
         latencies_ms = counters.latencies_ms
         return Metrics(
             time_unix=round(clock.unix(), 3),
@@ -106,6 +124,8 @@ class StatusReporter:
             pad_connects_total=self.pad.connects,
             broker_connects_total=self.publisher.connects,
             publish_denied_total=self.publisher.denied,
+            office_connected=int(not self.office.rpc.problem) if self.office else None,
+            office_sync_age_s=sync_age_s,
             seq=seq,
             backlog=backlog,
             decision_latency_ms=statistics.median_high(latencies_ms) if latencies_ms else None,

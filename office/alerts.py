@@ -13,7 +13,8 @@ log = logging.getLogger(__name__)
 class Alert(StrEnum):
     LOCKED = "locked"
     REPLACED = "replaced"
-    SET_ASIDE = "set_aside"
+    RESTORED = "restored"
+    DECLINED = "declined"
     RATE_LIMITED = "rate_limited"
     CHAIN_BROKEN = "chain_broken"
     EVENTS_LOST = "events_lost"
@@ -22,7 +23,8 @@ class Alert(StrEnum):
 MEANINGS = {
     Alert.LOCKED: "Locked at every box after five rejections in a row",
     Alert.REPLACED: "The reference signatures were replaced",
-    Alert.SET_ASIDE: "A template from this box was not used, because the office has a newer one",
+    Alert.RESTORED: "The office was restored from a backup, and this box returned a lost order",
+    Alert.DECLINED: "This box offered a template, but the office already has another",
     Alert.RATE_LIMITED: "It fetches more templates than allowed. If it is stolen, revoke it",
     Alert.CHAIN_BROKEN: "It signed events that contradict each other. Was its card copied?",
     Alert.EVENTS_LOST: "It deleted old events before the office had received them",
@@ -36,11 +38,12 @@ def raise_alert(
     box: str,
     customer: str | None,
     now_unix: float,
+    detail: str | None = None,
 ) -> None:
     name = f"{kind} {box} {occasion}"
     if not connection.scalar(select(alerts.c.occasion).where(alerts.c.occasion == name)):
         values = {"kind": kind.value, "box": box, "customer": customer, "at_unix": now_unix}
-        connection.execute(insert(alerts), {"occasion": name, **values})
+        connection.execute(insert(alerts), {"occasion": name, "detail": detail, **values})
         log.warning(
             "%s: %s", box, MEANINGS[kind]
         )  # No customer is named: `erase` cannot reach a log.

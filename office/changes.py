@@ -1,162 +1,232 @@
-"""How a box changes a customer: it sends a claim, gets a go-ahead, and then sends the change.
+"""Commits each change together with its order, and takes lost orders back after a restore.
 
-The go-ahead holds a random grant that works for one change, so an old message that is sent again
-changes nothing. While a claim is open, the customer is `changing`. A claim ends when its change
-arrives, when the box's heartbeat no longer lists it, or when another box takes over its lease.
+An order records which erasure, signer and lock it was given against. When it is carried out again,
+those show whether another order has come in between. Whatever takes something away then wins.
 """
 
+import hashlib
 import secrets
-from typing import Any
 
-from msgspec.structs import replace
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Connection
 
 from paraph.daemon.wire import fleet
-from paraph.daemon.wire.keys import PrivateKey
+from paraph.daemon.wire.fleet import OrderKind
 from paraph.daemon.wire.operations import OfficeRule, Op
 from paraph.daemon.wire.reasons import Reason
-from paraph.office import customers, orders
+from paraph.office import customers, devices, erasures, orders
 from paraph.office.alerts import Alert, raise_alert
 from paraph.office.customers import CustomerRecord
 from paraph.office.devices import Device
-from paraph.office.tables import claims
+from paraph.office.keys import OfficeKeys
 
-LEASE_S = 600
-
-_OF_CUSTOMER = select(claims).where(claims.c.customer == bindparam("wanted"))
-_OF_DEVICE = select(claims).where(claims.c.key_id == bindparam("wanted"))
+REJECTIONS = "rejections"  # This is the origin of a lock that five rejections brought about.
+NO_PEN_DATA = {"version": 0, "template": None, "digest": None, "fingerprints": None}
 
 
-def is_changing(connection: Connection, name: str, now_unix: float) -> bool:
-    """Whether the master copy may be out of date, because a box may have answered `done`."""
-    return any(
-        row.op in (Op.REPLACE, Op.ERASE) or (row.op == Op.ENROL and _leased(row, now_unix))
-        for row in _open(connection, name)
-    )
+class OrderRecord(Struct, frozen=True):
+    """The content of an order's token."""
+
+    id: str
+    number: int
+    kind: OrderKind
+    subject: str
+    version: int
+    digest: bytes
+    erasure_id: str
+    signer_id: str
+    lock_id: str
+    by_rejections: bool
 
 
-def answer_claim(
-    connection: Connection, key: PrivateKey, device: Device, claim: fleet.Claim, now_unix: float
-) -> fleet.GoAhead | fleet.Refusal:
-    customer = customers.find(connection, claim.customer)
-    current = customer.version, customer.digest or b""
-    standing = customers.standing(connection, key, customer.name, current, fingerprints=False)
-    go_ahead = fleet.GoAhead(replace(standing, template=None))
-    rivals = []
-    for row in _open(connection, customer.name):
-        if (row.key_id, row.request, row.op) == (device.key_id, claim.request, claim.op):
-            return replace(go_ahead, grant=row.token, version=row.version)
-        if claim.op.spec.trains and row.op not in (Op.LOCK, Op.UNLOCK):
-            rivals.append(row)
-    if any(_blocks(row, claim, now_unix) for row in rivals):
-        return fleet.Refusal(Reason.CHANGING)
-    if reason := _refusal_reason(customer, claim):
-        return fleet.Refusal(reason)
-    if not claim.binding:
-        return go_ahead
+class Changes:
+    """The changes of one transaction."""
 
-    connection.execute(delete(claims).where(claims.c.token.in_([row.token for row in rivals])))
-    grant, version = secrets.token_hex(16), 0
-    if claim.op.spec.trains:  # A version is used up at once, so no two templates share it.
-        version = customer.last_version + 1
-        customers.put(connection, customer.name, last_version=version)
-    row_values = {"customer": customer.name, "request": claim.request, "op": claim.op.value}
-    row_values |= {"token": grant, "key_id": device.key_id, "ticket": device.ticket}
-    connection.execute(insert(claims), {**row_values, "version": version, "at_unix": now_unix})
-    return replace(go_ahead, grant=grant, version=version)
+    def __init__(self, connection: Connection, keys: OfficeKeys, now_unix: float) -> None:
+        self.connection, self._keys, self.now_unix = connection, keys, now_unix
+
+    def issue(
+        self,
+        kind: OrderKind,
+        subject: str,
+        origin: str,
+        *,
+        template: bytes | None = None,
+        order_id: str = "",
+        request_id: str | None = None,
+    ) -> OrderRecord:
+        customer = customers.find(self.connection, subject)
+        record = OrderRecord(
+            id=order_id or secrets.token_hex(16),
+            number=orders.head(self.connection).number + 1,
+            kind=kind,
+            subject=subject,
+            version=customer.last_version + 1 if template else customer.version,
+            digest=fleet.digest_of(template) if template else b"",
+            erasure_id=customer.erasure_id,
+            signer_id=customer.signer_id,
+            lock_id=customer.lock_id,
+            by_rejections=origin == REJECTIONS,
+        )
+        self._carry_out(record, origin, request_id)
+        if template:
+            self._store(subject, template, record.version)
+        return record
+
+    def commit(
+        self, device: Device, change: fleet.Change, *, fresh: bool
+    ) -> fleet.ReplyBody | None:
+        """Make a box's change. If it is not `fresh`, it may be a recording, and is asked again."""
+        name, rule = change.customer, change.op.spec.office
+        identity = (device.name, change.request_id, change.op, name, change.template)
+        order_id = hashlib.sha256(msgspec.msgpack.encode(identity)).hexdigest()[:32]
+        if earlier := orders.with_ids(self.connection, [order_id]):
+            return fleet.Committed(earlier[0].version, self._standing(name))
+        if not {
+            OfficeRule.MAY_ENROL: device.may_enrol,
+            OfficeRule.MAY_CHANGE: device.may_change,
+        }.get(rule):
+            return fleet.Refusal(Reason.NOT_PERMITTED)
+        if not fresh:
+            return None
+        if reason := _refusal_reason(customers.find(self.connection, name), change):
+            return fleet.Refusal(reason)
+        if change.dry_run:
+            return fleet.Receipt()
+        record = self.issue(
+            OrderKind(change.op),
+            name,
+            device.name,
+            template=change.template,
+            order_id=order_id,
+            request_id=change.request_id,
+        )
+        if change.op is Op.REPLACE:
+            self._alert(Alert.REPLACED, record.number, device.name, name)
+        return fleet.Committed(record.version, self._standing(name))
+
+    def take_offer(self, device: Device, offer: fleet.Offer) -> fleet.ReplyBody:
+        """Take the template of an order that was taken back, or of a customer who is new here."""
+        name, digest = offer.customer, fleet.digest_of(offer.template)
+        customer = customers.find(self.connection, name)
+        order = orders.latest(self.connection, name, digest)
+        if order and order.signer_id == customer.signer_id and order.number > customer.erased:
+            if order.version > customer.version:
+                self._store(name, offer.template, order.version)
+        elif not (customer.enrolled or customer.erased):
+            if not device.may_enrol:
+                return fleet.Refusal(Reason.NOT_PERMITTED)
+            self.issue(OrderKind.ENROL, name, device.name, template=offer.template)
+            customers.put(self.connection, name, rejected=[[0, "", 0]] * offer.rejections)
+            if offer.locked:
+                self.issue(OrderKind.LOCK, name, device.name)
+        elif customer.enrolled and customer.digest != digest:
+            self._alert(Alert.DECLINED, digest[:8].hex(), device.name, name)
+        return self._standing(name)
+
+    def take_back(self, tokens: list[bytes], box: str, pruned: int) -> list[fleet.SignedOrder]:
+        """Carry out again those of the office's orders that it lacks. Return them all, as now."""
+        opened = filter(None, map(self._keys.open_token, tokens))
+        records = [msgspec.msgpack.decode(content, type=OrderRecord) for content in opened]
+        for record in records:
+            if record.number >= pruned and not orders.with_ids(self.connection, [record.id]):
+                # The numbers go on above any that a box has seen, as events refer to them.
+                number = max(orders.head(self.connection).number, record.number) + 1
+                done = self._carry_out(
+                    msgspec.structs.replace(record, number=number), orders.RESTORE
+                )
+                is_key = record.kind is OrderKind.REVOKE
+                detail = f"{record.kind}{f' {record.subject}' if is_key else ''}"
+                detail += " was carried out again" if done else " was overruled by a later order"
+                self._alert(
+                    Alert.RESTORED, record.id, box, None if is_key else record.subject, detail
+                )
+        rows = orders.with_ids(self.connection, [record.id for record in records])
+        return [orders.signed(row) for row in rows]
+
+    def _carry_out(self, record: OrderRecord, origin: str, request_id: str | None = None) -> bool:
+        """Apply the order and append it to the chain. Return False if it was overruled."""
+        connection, kind, name = self.connection, record.kind, record.subject
+        values: dict[str, object] = {}
+        if kind is OrderKind.REVOKE:
+            done = devices.revoke(connection, name)
+        elif done := bool(values := _effect(customers.find(connection, name), record)):
+            customers.put(connection, name, **values)
+        if kind is OrderKind.ERASE:
+            erasures.blank(connection, name)
+        orders.append(
+            connection,
+            record.number,
+            self._keys.make_token(msgspec.msgpack.encode(record)),
+            id=record.id,
+            kind=kind.value,
+            subject=name,
+            version=record.version,
+            digest=record.digest,
+            signer_id=values.get("signer_id"),
+            locked=values.get("locked_by_order"),
+            origin=origin,
+            request_id=request_id,
+            at_unix=self.now_unix,
+            to_all=origin == orders.RESTORE or kind not in (OrderKind.ENROL, OrderKind.CONFIRM),
+            void=not done,
+        )
+        return done
+
+    def _store(self, name: str, template: bytes, version: int) -> None:
+        columns = customers.template_columns(self._keys.current, name, template, version)
+        customers.put(self.connection, name, **columns)
+
+    def _standing(self, name: str) -> fleet.Standing:
+        return customers.standing(self.connection, self._keys.current, name)
+
+    def _alert(
+        self, kind: Alert, occasion: object, box: str, name: str | None, detail: str | None = None
+    ) -> None:
+        raise_alert(self.connection, kind, occasion, box, name, self.now_unix, detail)
 
 
-def take_change(
-    connection: Connection, key: PrivateKey, device: Device, change: fleet.Change, now_unix: float
-) -> fleet.Receipt | fleet.Refusal:
-    name = change.customer
-    granted = (claims.c.token == change.grant, claims.c.key_id == device.key_id)
-    row = connection.execute(
-        delete(claims).where(*granted, claims.c.customer == name).returning(claims)
-    ).first()
-    if row and not Op[row.op.upper()].spec.trains:
-        orders.issue(connection, fleet.OrderKind(row.op), name, device.name, now_unix)
-    elif row and change.template:
-        columns = customers.template_columns(key, name, change.template, row.version)
-        customers.put(connection, name, **columns)
-        if row.op == Op.REPLACE:
-            number = orders.issue(connection, fleet.OrderKind.REPLACE, name, device.name, now_unix)
-            raise_alert(connection, Alert.REPLACED, number, device.name, name, now_unix)
-    elif change.template and device.may_change:  # The office may have been restored meanwhile.
-        return take_offer(connection, key, device, fleet.Offer(name, change.template, 0), now_unix)
-    elif change.template:
-        return _unrequested_template(connection, device, name, change.template, now_unix)
-    return fleet.Receipt(kept=True)
+def _effect(customer: CustomerRecord, record: OrderRecord) -> dict[str, object]:
+    """Give the customer's new columns, or none if the order is overruled."""
+    kind, sees_lock = record.kind, customer.lock_id in (record.lock_id, "")
+    sees_erasure = customer.erasure_id == record.erasure_id
+    # No other order has seen an id with this mark, so none of them can undo the two together.
+    merged_id = f"{record.id}+"
+    unlocked = {
+        "locked_by_order": False,
+        "lock_id": "",
+        "rejected": [],
+        "counts_from": record.number,
+    }
+    if kind is OrderKind.ERASE:
+        erasure_id = record.id if sees_erasure else merged_id
+        gone = {"signer_id": "", "rejected": [], "erased": record.number, "erasure_id": erasure_id}
+        return NO_PEN_DATA | gone
+    if (
+        record.by_rejections
+    ):  # Events that are sent again may bring it about twice, so it has no id.
+        return {"locked_by_order": True}
+    if kind is OrderKind.LOCK:
+        return {"locked_by_order": True, "lock_id": record.id if sees_lock else merged_id}
+    if kind is OrderKind.UNLOCK:
+        return unlocked if sees_lock else {}
+    signer_id = record.signer_id if kind is OrderKind.CONFIRM else record.id
+    if not (sees_erasure and customer.signer_id in (record.signer_id, signer_id, "")):
+        return {}
+    values = {"signer_id": signer_id, "last_version": max(customer.last_version, record.version)}
+    if kind is OrderKind.REPLACE:
+        return values | {"version": 0, "template": None, "digest": None}
+    return values | (unlocked if kind is OrderKind.ENROL and sees_lock else {})
 
 
-def take_offer(
-    connection: Connection, key: PrivateKey, device: Device, offer: fleet.Offer, now_unix: float
-) -> fleet.Receipt | fleet.Refusal:
-    """Take a customer only if the office neither has them nor has erased them."""
-    customer = customers.find(connection, offer.customer)
-    if customer.version or customer.erased:
-        return _unrequested_template(connection, device, customer.name, offer.template, now_unix)
-    if is_changing(connection, customer.name, now_unix):
-        return fleet.Refusal(Reason.CHANGING)
-    version, rejections = customer.last_version + 1, max(offer.rejections, customer.rejections)
-    connection.execute(delete(claims).where(claims.c.customer == customer.name))
-    columns = customers.template_columns(key, customer.name, offer.template, version)
-    customers.put(
-        connection,
-        customer.name,
-        last_version=version,
-        rejections=rejections,
-        locked_by_order=offer.locked,
-        **columns,
-    )
-    return fleet.Receipt(True, version)
-
-
-def drop_abandoned(connection: Connection, device: Device, sync: fleet.Sync) -> bool:
-    """Drop the claims that the box no longer lists. Return whether any had to be left for later.
-
-    A claim under this heartbeat's own ticket may have been made after the heartbeat was written.
-    """
-    rows = connection.execute(_OF_DEVICE, {"wanted": device.key_id})
-    unlisted = [row for row in rows if row.request not in sync.claims]
-    if abandoned := [row.token for row in unlisted if row.ticket != sync.ticket]:
-        connection.execute(delete(claims).where(claims.c.token.in_(abandoned)))
-    return len(abandoned) < len(unlisted)
-
-
-def _unrequested_template(
-    connection: Connection, device: Device, name: str, template: bytes, now_unix: float
-) -> fleet.Receipt:
-    """Answer a template that has no go-ahead. It is either stored already, or out of date."""
-    customer, digest = customers.find(connection, name), fleet.digest_of(template)
-    if customer.digest == digest:
-        return fleet.Receipt(True, customer.version)
-    if customer.version or not customer.erased:
-        raise_alert(connection, Alert.SET_ASIDE, digest[:8].hex(), device.name, name, now_unix)
-    return fleet.Receipt(kept=False)
-
-
-def _refusal_reason(customer: CustomerRecord, claim: fleet.Claim) -> Reason | None:
-    if claim.op.spec.office is not OfficeRule.PERMISSION:
-        return Reason.NOT_PERMITTED
-    if claim.op is Op.ENROL:
+def _refusal_reason(customer: CustomerRecord, change: fleet.Change) -> Reason | None:
+    if bool(change.template or change.dry_run) != change.op.spec.trains:
+        return Reason.INVALID
+    if change.op is Op.ENROL:
         return Reason.ALREADY_ENROLLED if customer.version else None
-    if claim.op is Op.CONFIRM and claim.based_on != customer.version:
+    if change.op is Op.CONFIRM and change.based_on not in (None, customer.digest):
         return Reason.NOT_CONFIRMABLE
-    if claim.op is Op.CONFIRM and customer.locked:
+    if change.op is Op.CONFIRM and customer.locked:
         return Reason.LOCKED
-    return None if customer.version or claim.op is Op.ERASE else Reason.NOT_ENROLLED
-
-
-def _blocks(rival: Row[Any], claim: fleet.Claim, now_unix: float) -> bool:
-    """An erasure blocks beyond its lease, and so does a replacement against a `confirm`."""
-    lasting = rival.op == Op.ERASE or (rival.op, claim.op) == (Op.REPLACE, Op.CONFIRM)
-    return lasting or _leased(rival, now_unix)
-
-
-def _leased(row: Row[Any], now_unix: float) -> bool:
-    return bool(now_unix < row.at_unix + LEASE_S)
-
-
-def _open(connection: Connection, name: str) -> list[Row[Any]]:
-    return list(connection.execute(_OF_CUSTOMER, {"wanted": name}))
+    return None if customer.enrolled or change.op is Op.ERASE else Reason.NOT_ENROLLED

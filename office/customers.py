@@ -1,12 +1,14 @@
 """The master copy of each customer: template, version, lock and recent fingerprints."""
 
+from typing import Any
+
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, bindparam, case, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from paraph.daemon.wire import fleet
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.office.tables import customers, office
+from paraph.office.tables import customers
 
 Recent = list[tuple[float, bytes]]  # Each is the time of a signature, and its fingerprint.
 
@@ -18,26 +20,32 @@ class CustomerRecord(Struct, frozen=True):
     version: int = 0
     last_version: int = 0
     erased: int = 0
-    unlocked: int = 0
-    rejections: int = 0
+    counts_from: int = 0
+    rejected: list[Any] = []  # Each is an order's number, a stream and a `seq`.
     locked_by_order: bool = False
     digest: bytes | None = None
+    erasure_id: str = ""
+    signer_id: str = ""
+    lock_id: str = ""
+
+    @property
+    def rejections(self) -> int:
+        return len(self.rejected)
 
     @property
     def locked(self) -> bool:
         return self.locked_by_order or self.rejections >= fleet.LOCK_AFTER_REJECTIONS
 
+    @property
+    def enrolled(self) -> bool:
+        """After a restore, the office may know of a template that no box has offered yet."""
+        return bool(self.version or self.signer_id)
+
 
 _COLUMNS = [customers.c[name] for name in CustomerRecord.__struct_fields__]
 _NAMED = customers.c.name == bindparam("wanted")
 _FIND = select(*_COLUMNS).where(customers.c.name.in_(bindparam("names", expanding=True)))
-_OTHER = (customers.c.version != bindparam("held")) | (customers.c.digest != bindparam("hashed"))
-_STANDING = select(  # It is one statement, so that `as_of` is true of the row.
-    office.c.last_order,
-    *_COLUMNS,
-    case((_OTHER, customers.c.template)).label("template"),
-    customers.c.fingerprints,
-).select_from(office.outerjoin(customers, _NAMED))
+_PEN_DATA = select(customers.c.template, customers.c.fingerprints).where(_NAMED)
 
 
 def find_all(connection: Connection, names: set[str]) -> dict[str, CustomerRecord]:
@@ -63,29 +71,42 @@ def template_columns(
 
 
 def standing(
-    connection: Connection,
-    key: PrivateKey,
-    name: str,
-    held: tuple[int, bytes],
-    *,
-    fingerprints: bool,
+    connection: Connection, key: PrivateKey, name: str, fetch: fleet.Fetch | None = None
 ) -> fleet.Standing:
-    """Include the template, unless the box already holds this version and digest."""
-    version, digest = held
-    row = connection.execute(_STANDING, {"wanted": name, "held": version, "hashed": digest}).one()
-    if row.name is None:
-        return fleet.Standing(row.last_order)
-    recent = _recent(key, name, row.fingerprints) if fingerprints else []
+    """Only a `fetch` gets pen data, and the template only if the box has another."""
+    customer, template, recent = find(connection, name), None, []
+    if fetch and customer.version:
+        row = connection.execute(_PEN_DATA, {"wanted": name}).one()
+        if fetch.digest != customer.digest:
+            template = key.unseal(f"template {customer.version} {name}", row.template)
+        recent = _recent(key, name, row.fingerprints) if fetch.fingerprints else []
     return fleet.Standing(
-        as_of=row.last_order,
-        version=row.version,
-        erased=row.erased,
-        unlocked=row.unlocked,
-        rejections=row.rejections,
-        locked=row.locked_by_order,
-        template=row.template and key.unseal(f"template {row.version} {name}", row.template),
+        version=customer.version,
+        digest=customer.digest or b"",
+        erased=bool(customer.erased) and not customer.enrolled,
+        awaited=customer.enrolled and not customer.version,
+        locked=customer.locked_by_order,
+        rejections=customer.rejections,
+        template=template,
         fingerprints=tuple(fingerprint for _, fingerprint in recent),
     )
+
+
+def reseal(connection: Connection, former: PrivateKey, key: PrivateKey) -> None:
+    """Encrypt all pen data to a new key."""
+    enrolled = select(customers.c.name, customers.c.version).where(customers.c.version > 0)
+    for name, version in connection.execute(enrolled).all():
+        row = connection.execute(_PEN_DATA, {"wanted": name}).one()
+        purposes = {
+            "template": f"template {version} {name}",
+            "fingerprints": f"fingerprints {name}",
+        }
+        resealed = {
+            column: key.public.seal(purpose, former.unseal(purpose, sealed))
+            for column, purpose in purposes.items()
+            if (sealed := getattr(row, column))
+        }
+        put(connection, name, **resealed)
 
 
 def add_fingerprint(connection: Connection, key: PrivateKey, accepted: fleet.Accepted) -> None:

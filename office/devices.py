@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select,
 from paraph.daemon.wire.keys import PublicKey
 from paraph.daemon.wire.topics import Topics
 from paraph.errors import InputError
-from paraph.office.tables import claims, devices
+from paraph.office.tables import devices
 
 MAX_PENDING = 2000  # Anyone on a broker can announce keys, so past this the oldest go.
 
@@ -21,6 +21,12 @@ class Trust(StrEnum):
     APPROVED = "approved"
     RETIRED = "retired"  # A later key has its name. The events that it signed still count.
     REVOKED = "revoked"
+
+
+class Rights(StrEnum):
+    VERIFY = "verify"
+    ENROL = "enrol"  # The box may also `enrol`, `confirm` and `unlock`.
+    CHANGE = "change"  # It may also `replace`, `erase` and `lock`.
 
 
 class Device(Struct, frozen=True):
@@ -36,10 +42,18 @@ class Device(Struct, frozen=True):
     state: str | None
     reason: str | None
     pad: str | None
+    may_enrol: bool
+    office_key_id: str | None
 
     @classmethod
     def of(cls, row: Row[*tuple[Any, ...]]) -> Self:
         return replace(cls(*row), trust=Trust(row.trust))
+
+    @property
+    def rights(self) -> Rights:
+        return (
+            Rights.CHANGE if self.may_change else Rights.ENROL if self.may_enrol else Rights.VERIFY
+        )
 
     @property
     def name(self) -> str:
@@ -87,34 +101,38 @@ def announce(connection: Connection, key: PublicKey, topics: Topics, now_unix: f
     )
 
 
-def approve(connection: Connection, key_id: str, *, may_change: bool) -> Device:
-    """A name has one key in service, so an earlier one is retired."""
-    device = _known(connection, key_id)
+def approve(connection: Connection, key_id: str, rights: Rights | None = None) -> Device:
+    """A name has one key in service, so an earlier one is retired.
+
+    Unless `rights` are given, the new key takes over that one's.
+    """
+    device = known(connection, key_id)
     namesakes = (devices.c.site == device.site, devices.c.device == device.device)
-    in_service = select(devices.c.key_id).where(
+    in_service = select(devices).where(
         *namesakes, devices.c.trust == Trust.APPROVED.value, devices.c.key_id != key_id
     )
-    for earlier in connection.scalars(in_service).all():
-        _set(connection, earlier, trust=Trust.RETIRED.value, may_change=False)
-        # After a rotation, the same box sends these changes under its new key.
-        handed_on = update(claims).where(claims.c.key_id == earlier)
-        connection.execute(handed_on.values(key_id=key_id))
-    _set(connection, key_id, trust=Trust.APPROVED.value, may_change=may_change)
-    return _known(connection, key_id)
+    for earlier in map(Device.of, connection.execute(in_service).all()):
+        rights = rights or earlier.rights
+        _set(connection, earlier.key_id, Trust.RETIRED)
+    _set(connection, key_id, Trust.APPROVED, rights or Rights.VERIFY)
+    return known(connection, key_id)
 
 
-def revoke(connection: Connection, key_id: str) -> Device:
-    _set(connection, key_id, trust=Trust.REVOKED.value, may_change=False)
-    connection.execute(delete(claims).where(claims.c.key_id == key_id))
-    return _known(connection, key_id)
+def revoke(connection: Connection, key_id: str) -> bool:
+    """Return whether the key is known. Only an order calls this, so it survives a restore."""
+    return _set(connection, key_id, Trust.REVOKED)
 
 
-def _known(connection: Connection, key_id: str) -> Device:
+def known(connection: Connection, key_id: str) -> Device:
     if device := find(connection, key_id):
         return device
     message = f"no device has announced the key {key_id!r}: see `paraph office devices`"
     raise InputError("unknown_device", message)
 
 
-def _set(connection: Connection, key_id: str, **values: object) -> None:
-    connection.execute(update(devices).where(devices.c.key_id == key_id).values(values))
+def _set(connection: Connection, key_id: str, trust: Trust, rights: Rights = Rights.VERIFY) -> bool:
+    """The new ticket keeps a change that was refused from being sent again under new rights."""
+    values = {"may_enrol": rights is not Rights.VERIFY, "may_change": rights is Rights.CHANGE}
+    chosen = update(devices).where(devices.c.key_id == key_id)
+    changed = connection.execute(chosen, {"trust": trust.value, "ticket": new_ticket(), **values})
+    return bool(changed.rowcount)

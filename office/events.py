@@ -8,24 +8,24 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import Connection, bindparam, insert, select
 
 from paraph.daemon.wire.answers import Outcome
 from paraph.daemon.wire.chain import Link, SignedEvent, check_event, decode_event
-from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, OrderKind
+from paraph.daemon.wire.fleet import OrderKind
 from paraph.daemon.wire.keys import PublicKey
-from paraph.daemon.wire.operations import Op, Text
+from paraph.daemon.wire.operations import Count, Text
 from paraph.errors import InputError
-from paraph.office import customers, orders, streams
+from paraph.office import customers, erasures, orders, streams
 from paraph.office.alerts import Alert, raise_alert
+from paraph.office.changes import REJECTIONS, Changes
 from paraph.office.customers import CustomerRecord
 from paraph.office.devices import Device, Trust
 from paraph.office.streams import Stream
-from paraph.office.tables import alerts, claims, devices, events
+from paraph.office.tables import devices, events
 from paraph.settings import Name
 
 MAX_EVENT_BYTES = 64 << 10
-PRUNE_BATCH = 2000
 
 _SIGNERS = select(devices.c.key_id, devices.c.public_key, devices.c.site, devices.c.device).where(
     devices.c.key_id.in_(bindparam("wanted", expanding=True)),
@@ -44,6 +44,7 @@ class EventFields(Struct, frozen=True):
     score: float | None = None
     stability: float | None = field(name="global", default=None)
     from_cache: bool | None = None
+    order: Count | None = None
 
 
 class CheckedEvent(Struct, frozen=True):
@@ -84,10 +85,11 @@ def vouched(device: Device, epoch: str, payloads: Iterable[bytes]) -> list[Check
     return [each for each in _decoded(payloads) if each.stream == stream]
 
 
-def store(connection: Connection, batch: list[CheckedEvent], now_unix: float) -> list[CheckedEvent]:
+def store(changes: Changes, batch: list[CheckedEvent]) -> list[CheckedEvent]:
     """Store the events, and return those that were new."""
     if not batch:
         return []
+    connection, now_unix = changes.connection, changes.now_unix
     chains = streams.open_all(connection, {each.stream for each in batch})
     signed_before = {name: stream.signed_seq for name, stream in chains.items()}
     once = {(each.stream, each.event.link.seq): each for each in batch}.values()
@@ -95,23 +97,15 @@ def store(connection: Connection, batch: list[CheckedEvent], now_unix: float) ->
     if not new:
         return []
     known = customers.find_all(connection, {each.fields.customer or "" for each in new})
-    absent = _not_enrolled(connection, known.values())
-    erased = {name for name in absent if known[name].erased}
-    connection.execute(insert(events), [_row(each, erased, now_unix) for each in new])
+    connection.execute(insert(events), [_row(each, known, now_unix) for each in new])
     for name, stream in chains.items():
         if stream.signed_seq > signed_before[name]:
             streams.advance_past_gap(connection, stream, now_unix)
     streams.save(connection, chains.values())
     for each in new:
-        if (customer := known.get(each.fields.customer or "")) and customer.name not in absent:
-            known[customer.name] = _count(connection, customer, each, now_unix)
+        if (customer := known.get(each.fields.customer or "")) and customer.enrolled:
+            known[customer.name] = _count(changes, customer, each)
     return new
-
-
-def prune(connection: Connection, before_unix: float) -> None:
-    old = select(events.c.id).where(events.c.received_unix < before_unix).limit(PRUNE_BATCH)
-    connection.execute(delete(events).where(events.c.id.in_(old)))
-    connection.execute(delete(alerts).where(alerts.c.at_unix < before_unix))
 
 
 def _decoded(payloads: Iterable[bytes]) -> list[CheckedEvent]:
@@ -143,18 +137,12 @@ def _admit(connection: Connection, stream: Stream, each: CheckedEvent, now_unix:
     return True
 
 
-def _not_enrolled(connection: Connection, known: Iterable[CustomerRecord]) -> set[str]:
-    """A customer with a go-ahead to enrol counts as enrolled: events can overtake a template."""
-    names = {customer.name for customer in known if not customer.version}
-    if not names:
-        return names
-    enrolling = (claims.c.customer.in_(names), claims.c.op == Op.ENROL.value)
-    return names - set(connection.scalars(select(claims.c.customer).where(*enrolling)))
-
-
-def _row(each: CheckedEvent, erased: set[str], now_unix: float) -> dict[str, Any]:
+def _row(each: CheckedEvent, known: dict[str, CustomerRecord], now_unix: float) -> dict[str, Any]:
     event, fields, link = each.event, each.fields, each.event.link
-    if fields.customer in erased and not orders.records_erasure(event):
+    customer = known.get(fields.customer or "", CustomerRecord(""))
+    before_erasure = fields.order is not None and fields.order < customer.erased
+    erased = before_erasure or (customer.erased and not customer.enrolled)
+    if erased and not erasures.records_erasure(event):
         event, fields = SignedEvent(link, None), EventFields()
     return {
         "stream": each.stream,
@@ -181,18 +169,31 @@ def _time_of(link: Link, received_unix: float) -> float:
     return received_unix
 
 
-def _count(
-    connection: Connection, customer: CustomerRecord, each: CheckedEvent, now_unix: float
-) -> CustomerRecord:
-    """Count a decision, unless it is from before the box had an office and may be outdated."""
-    if each.fields.from_cache is None or customer.locked:
+def _count(changes: Changes, customer: CustomerRecord, each: CheckedEvent) -> CustomerRecord:
+    """Count a decision towards the lock. A late one is put in its place by the order it names."""
+    connection, now_unix = changes.connection, changes.now_unix
+    link, fields, seen = each.event.link, each.fields, each.fields.order or 0
+    # A decision from before the box had an office has no `from_cache`.
+    if fields.from_cache is None or customer.locked or seen < customer.counts_from:
         return customer
-    by_outcome = {Outcome.ACCEPTED: 0, Outcome.REJECTED: customer.rejections + 1}
-    rejections = by_outcome.get(each.fields.outcome or Outcome.NO_DECISION, customer.rejections)
-    if rejections >= LOCK_AFTER_REJECTIONS:
-        box = f"{each.event.link.site}/{each.event.link.device}"
-        number = orders.issue(connection, OrderKind.LOCK, customer.name, "rejections", now_unix)
-        raise_alert(connection, Alert.LOCKED, number, box, customer.name, now_unix)
-    if rejections != customer.rejections:
-        customers.put(connection, customer.name, rejections=rejections)
-    return replace(customer, rejections=rejections)
+    if fields.outcome is Outcome.REJECTED:
+        rejection = [orders.mark_rejection(connection, now_unix), each.stream, link.seq]
+        customer = replace(customer, rejected=[*customer.rejected, rejection])
+    elif fields.outcome is Outcome.ACCEPTED:
+        later = [
+            [number, stream, seq]
+            for number, stream, seq in customer.rejected
+            if (seq > link.seq if stream == each.stream else number > seen)
+        ]
+        if (later, seen) == (customer.rejected, customer.counts_from):
+            return customer
+        customer = replace(customer, rejected=later, counts_from=seen)
+    else:
+        return customer
+    values = {"rejected": customer.rejected, "counts_from": customer.counts_from}
+    customers.put(connection, customer.name, **values)
+    if customer.locked:
+        box = f"{link.site}/{link.device}"
+        order = changes.issue(OrderKind.LOCK, customer.name, REJECTIONS)
+        raise_alert(connection, Alert.LOCKED, order.number, box, customer.name, now_unix)
+    return customer

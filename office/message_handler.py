@@ -6,18 +6,18 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Connection, bindparam, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from paraph.daemon.wire import fleet
 from paraph.daemon.wire.client import Message
 from paraph.daemon.wire.envelope import open_envelope, seal_envelope
-from paraph.daemon.wire.fleet import Orders, Question, Receipt, Refusal, Reply, Sync
-from paraph.daemon.wire.keys import PublicKey
+from paraph.daemon.wire.keys import PrivateKey, PublicKey
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.topics import Topics
 from paraph.errors import InputError
-from paraph.office import changes, customers, devices, events, orders, streams, tables
+from paraph.office import customers, devices, erasures, events, orders, streams, tables
 from paraph.office.alerts import Alert, raise_alert
+from paraph.office.changes import Changes
 from paraph.office.config import OfficeConfig
 from paraph.office.database import OfficeDatabase
 from paraph.office.devices import Device, Trust
@@ -25,6 +25,7 @@ from paraph.settings import Name
 
 HOUR_S = 3600
 
+_PRUNED = select(tables.office.c.pruned)
 _HEARD = update(tables.devices).where(tables.devices.c.key_id == bindparam("wanted"))
 
 
@@ -32,7 +33,8 @@ class ReceivedQuestion(Struct, frozen=True):
     topics: Topics
     sender: PublicKey
     nonce: str
-    question: Question
+    question: fleet.Question
+    office_key: PrivateKey  # The box pins this key, which may be a former one.
 
 
 class RateLimiter:
@@ -51,14 +53,11 @@ class RateLimiter:
 
 class MessageHandler:
     def __init__(self, config: OfficeConfig, database: OfficeDatabase) -> None:
-        self._db, self._key = database, database.key
+        self._db = database
         self._fetch_limit = RateLimiter(config.fetches_per_hour)
         self.questions: Counter[str] = Counter()  # They are counted by the kind of reply.
         self.events: Counter[str] = Counter()
         self.decisions: Counter[str] = Counter()
-        with database.changing() as connection:
-            # If the database is from a backup, boxes' cursors may be past its latest order.
-            orders.next_number(connection, database.unix())
 
     def store_events(self, payloads: list[bytes]) -> None:
         with self._db.reading() as connection:
@@ -66,106 +65,140 @@ class MessageHandler:
         stored = []
         if checked:
             with self._db.changing() as connection:
-                stored = events.store(connection, checked, self._db.unix())
+                stored = events.store(self._changes(connection), checked)
         invalid, repeated = len(payloads) - len(checked), len(checked) - len(stored)
         self.events.update(stored=len(stored), repeated=repeated, invalid=invalid)
         self.decisions.update(each.fields.outcome for each in stored if each.fields.outcome)
 
     def read(self, message: Message) -> ReceivedQuestion | None:
         """Open a question. Anything else is counted, and gets no reply."""
-        try:
-            topics = Topics(*msgspec.convert(message.topic.split("/")[2:4], tuple[Name, Name]))
-            envelope = open_envelope(topics.office_ask, message.payload, Question, self._key)
-        except (InputError, ValueError):
-            self.questions["invalid"] += 1
-            return None
-        return ReceivedQuestion(topics, envelope.sender, envelope.nonce, envelope.body)
+        for key in self._db.keys.all:
+            with suppress(InputError, ValueError):
+                topics = Topics(*msgspec.convert(message.topic.split("/")[2:4], tuple[Name, Name]))
+                opened = open_envelope(topics.office_ask, message.payload, fleet.Question, key)
+                return ReceivedQuestion(topics, opened.sender, opened.nonce, opened.body, key)
+        self.questions["invalid"] += 1
+        return None
 
     def answer(self, batch: list[ReceivedQuestion]) -> list[Message]:
         """Answer in one transaction, which is committed before any reply is sent."""
-        reading = all(isinstance(received.question, fleet.Fetch) for received in batch)
+        reading = all(isinstance(each.question.body, fleet.Fetch) for each in batch)
         with self._db.reading() if reading else self._db.changing() as connection:
-            replies = [(received, self._reply(connection, received)) for received in batch]
+            pruned = connection.execute(_PRUNED).scalar_one()
+            replies = [(each, self._reply(connection, each, pruned)) for each in batch]
         messages = []
         for received, reply in replies:
-            self.questions[reply.reason if isinstance(reply, Refusal) else "answered"] += 1
-            if reply == Refusal(Reason.RATE_LIMITED):
+            reason = reply.body.reason if isinstance(reply.body, fleet.Refusal) else None
+            self.questions[reason or "answered"] += 1
+            if reason is Reason.RATE_LIMITED:
                 self._alert_limited(received.topics)
-            topic = received.topics.office_reply
+            topic, key = received.topics.office_reply, received.office_key
             with suppress(ValueError):  # Nothing can be sealed to a degenerate key.
-                envelope = seal_envelope(topic, received.nonce, reply, self._key, received.sender)
+                envelope = seal_envelope(topic, received.nonce, reply, key, received.sender)
                 messages.append(Message(topic, envelope))
         return messages
+
+    def _changes(self, connection: Connection) -> Changes:
+        return Changes(connection, self._db.keys, self._db.unix())
 
     def _alert_limited(self, topics: Topics) -> None:
         box, now_unix = f"{topics.site}/{topics.device}", self._db.unix()
         with self._db.changing() as connection:
             raise_alert(connection, Alert.RATE_LIMITED, now_unix // HOUR_S, box, None, now_unix)
 
-    def _reply(self, connection: Connection, received: ReceivedQuestion) -> Reply:
-        device = devices.find(connection, received.sender.key_id)
+    def _reply(
+        self, connection: Connection, received: ReceivedQuestion, pruned: int
+    ) -> fleet.Reply:
+        """Orders are taken back from any box, as a restore may have lost its approval too."""
+        position, body, topics = received.question.position, received.question.body, received.topics
+        device, kept = devices.find(connection, received.sender.key_id), []
+        if position.number >= pruned and not orders.contains(connection, position):
+            behind = orders.behind(connection, device.cursor if device else 0, pruned)
+            return fleet.Reply(self._db.id, behind)
+        if isinstance(body, fleet.Sync) and body.returned:
+            box = f"{topics.site}/{topics.device}"
+            kept = self._changes(connection).take_back(body.returned, box, pruned)
+            device = devices.find(connection, received.sender.key_id)
         if device and device.trust is Trust.REVOKED:
-            return Refusal(Reason.REVOKED)
-        approved = device and device.trust is Trust.APPROVED
-        if device and approved and Topics(device.site, device.device) == received.topics:
-            return self._serve(connection, device, received.question)
-        if isinstance(received.question, Sync):
-            devices.announce(connection, received.sender, received.topics, self._db.unix())
-        return Refusal(Reason.NOT_APPROVED)
+            order = orders.latest(connection, device.key_id)
+            kept = [orders.signed(order)] if order else []
+            return fleet.Reply(self._db.id, fleet.Refusal(Reason.REVOKED), kept=kept)
+        if (
+            device
+            and device.trust is Trust.APPROVED
+            and Topics(device.site, device.device) == topics
+        ):
+            return self._serve(connection, device, received, pruned, kept)
+        if isinstance(body, fleet.Sync):
+            devices.announce(connection, received.sender, topics, self._db.unix())
+        return fleet.Reply(self._db.id, fleet.Refusal(Reason.NOT_APPROVED))
 
-    def _serve(self, connection: Connection, device: Device, question: Question) -> Reply:
-        key, now_unix = self._key, self._db.unix()
-        match question:
-            case fleet.Sync():
-                return self._sync(connection, device, question, now_unix)
-            case fleet.Fetch():
-                return self._fetch(connection, device, question, now_unix)
-            case fleet.Accepted():
-                customers.add_fingerprint(connection, key, question)
-                return Receipt(kept=True)
-            case fleet.Change():  # Its grant shows that it was allowed.
-                return changes.take_change(connection, key, device, question, now_unix)
-            case fleet.Claim() if device.may_change:
-                return changes.answer_claim(connection, key, device, question, now_unix)
-            case fleet.Offer() if device.may_change:
-                return changes.take_offer(connection, key, device, question, now_unix)
-        return Refusal(Reason.NOT_PERMITTED)
-
-    def _fetch(
-        self, connection: Connection, device: Device, fetch: fleet.Fetch, now_unix: float
-    ) -> Reply:
-        if changes.is_changing(connection, fetch.customer, now_unix):
-            return Refusal(Reason.CHANGING)
-        # This is read first, so the count of rejections includes at least these events.
-        name = streams.name_of(device.site, device.device, fetch.epoch)
-        stream = streams.find(connection, name)
-        held = fetch.version, fetch.digest
-        standing = customers.standing(
-            connection, self._key, fetch.customer, held, fingerprints=fetch.pen_data
+    def _serve(
+        self,
+        connection: Connection,
+        device: Device,
+        received: ReceivedQuestion,
+        pruned: int,
+        kept: list[fleet.SignedOrder],
+    ) -> fleet.Reply:
+        """Give the orders that the box lacks, and an answer if they are the last."""
+        question, ticket = received.question, device.ticket
+        body: fleet.ReplyBody | None = None
+        match question.body:
+            case fleet.Sync() as sync if question.ticket == ticket:
+                ticket = devices.new_ticket()
+                body = self._sync(connection, device, received, sync, ticket)
+            case fleet.Change() as change:
+                latest = orders.latest(connection, change.customer)
+                seen = max(latest.number if latest else 0, pruned) <= question.position.number
+                fresh = seen and question.ticket == ticket
+                body = self._changes(connection).commit(device, change, fresh=fresh)
+            case fleet.Offer() as offer:
+                body = self._changes(connection).take_offer(device, offer)
+            case fleet.Accepted() as accepted:
+                customers.add_fingerprint(connection, self._db.key, accepted)
+                body = fleet.Receipt()
+            case fleet.Fetch() as fetch:
+                body = self._fetch(connection, device, fetch)
+                if isinstance(body, fleet.Standing) and body.template:
+                    order = orders.latest(connection, fetch.customer, body.digest)
+                    kept = [orders.signed(order)] if order else []
+        end = orders.head(connection)
+        page = (
+            orders.after(connection, question.position, device.name)
+            if question.position != end
+            else []
         )
+        if len(page) == orders.PAGE:
+            body, end, kept = None, page[-1].signed.position, []
+        return fleet.Reply(self._db.id, body, end, page, kept, pruned, ticket)
+
+    def _fetch(self, connection: Connection, device: Device, fetch: fleet.Fetch) -> fleet.ReplyBody:
+        stream = streams.find(connection, streams.name_of(device.site, device.device, fetch.epoch))
+        standing = customers.standing(connection, self._db.key, fetch.customer, fetch)
         costs = standing.template or standing.fingerprints
-        if costs and not self._fetch_limit.take(device.key_id, now_unix):
+        if costs and not self._fetch_limit.take(device.key_id, self._db.unix()):
             if standing.template:
-                return Refusal(Reason.RATE_LIMITED)
+                return fleet.Refusal(Reason.RATE_LIMITED)
             standing = replace(standing, fingerprints=())
         return replace(standing, signed_seq=stream.signed_seq)
 
-    def _sync(self, connection: Connection, device: Device, sync: Sync, now_unix: float) -> Reply:
-        """A heartbeat with an old ticket may be a recording, so it is answered but not stored."""
+    def _sync(
+        self,
+        connection: Connection,
+        device: Device,
+        received: ReceivedQuestion,
+        sync: fleet.Sync,
+        ticket: str,
+    ) -> fleet.Synced:
+        now_unix, cursor = self._db.unix(), received.question.position.number
         name = streams.name_of(device.site, device.device, sync.epoch)
-        ticket, again = device.ticket, True
-        page, cursor = orders.after(connection, sync.cursor)
-        if sync.ticket == ticket:
-            events.store(connection, events.vouched(device, sync.epoch, sync.vouched), now_unix)
-            stream = streams.open_all(connection, {name})[name]
-            streams.note_range(connection, stream, sync.first_seq, sync.last_seq, now_unix)
-            ticket, again = devices.new_ticket(), changes.drop_abandoned(connection, device, sync)
-            reached = min(sync.cursor, cursor)
-            orders.note_receipt(connection, device, reached, now_unix)
-            health = {"state": sync.state.value, "reason": sync.reason, "pad": sync.pad}
-            heard = {"ticket": ticket, "cursor": reached, "seen_unix": now_unix, **health}
-            connection.execute(_HEARD, {"wanted": device.key_id, **heard})
-        else:
-            stream = streams.find(connection, name)
-        complete = len(page) < orders.PAGE
-        return Orders(ticket, page, cursor, complete, again, stream.signed_seq, device.may_change)
+        events.store(self._changes(connection), events.vouched(device, sync.epoch, sync.vouched))
+        stream = streams.open_all(connection, {name})[name]
+        streams.note_range(connection, stream, sync.first_seq, sync.last_seq, now_unix)
+        erasures.note_receipt(connection, device, cursor, now_unix)
+        heard = {"ticket": ticket, "cursor": cursor, "seen_unix": now_unix}
+        heard |= {"state": sync.state.value, "reason": sync.reason, "pad": sync.pad}
+        heard |= {"office_key_id": received.office_key.public.key_id}
+        connection.execute(_HEARD, {"wanted": device.key_id, **heard})
+        return fleet.Synced(stream.signed_seq, device.may_enrol)

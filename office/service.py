@@ -12,11 +12,13 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
+from sqlalchemy import select
+
 from paraph.daemon.wire.client import Client, ClientEvent, Connected, Disconnected, Message
-from paraph.daemon.wire.fleet import Sync
+from paraph.daemon.wire.fleet import Position, Sync
 from paraph.daemon.wire.topics import Topics
 from paraph.errors import ParaphError
-from paraph.office import events as intake
+from paraph.office import erasures, orders, retention, tables
 from paraph.office.config import OfficeConfig
 from paraph.office.database import OfficeDatabase
 from paraph.office.message_handler import MessageHandler, ReceivedQuestion
@@ -82,7 +84,9 @@ class OfficeService:
         self._event_client = self._client("events", [box.event("+") for box in boxes], self.events)
         self._heartbeats: list[ReceivedQuestion] = []
         self._batches_due_mono = self._prune_due_mono = 0.0
+        self._pruned_mono, self._scrubbed = time.monotonic(), Position()
         self._last_error = ""
+        self.key_changed = False
         self._stopping = False
 
     @property
@@ -100,6 +104,8 @@ class OfficeService:
             while not self._stopping:
                 if not (self._question_client.alive and self._event_client.alive):
                     raise ParaphError("internal", "an MQTT thread died; the log above says why")
+                if self.key_changed:
+                    raise ParaphError("bad_key", "the office's key was rotated: start it again")
                 if not (self.questions.ready or self.events.ready):
                     self._arrived.wait(BATCH_DELAY_S)
                 self._arrived.clear()
@@ -113,7 +119,7 @@ class OfficeService:
         for received in filter(
             None, map(self.handler.read, self.questions.take(QUESTIONS_IN_A_ROW))
         ):
-            if isinstance(received.question, Sync):
+            if isinstance(received.question.body, Sync):
                 self._heartbeats.append(received)
             else:
                 self._attempt(partial(self._answer, [received]))
@@ -128,7 +134,7 @@ class OfficeService:
             self._heartbeats = []
         if now_mono >= self._prune_due_mono:
             self._prune_due_mono = now_mono + PRUNE_EVERY_S
-            self._attempt(self._prune)
+            self._attempt(self.maintain)
 
     def _attempt(self, work: Callable[[], None]) -> None:
         try:
@@ -142,9 +148,25 @@ class OfficeService:
         for reply in self.handler.answer(batch):
             self._question_client.publish(reply)
 
-    def _prune(self) -> None:
-        with self._db.changing() as connection:
-            intake.prune(connection, self._db.unix() - self._config.events_days * 86_400)
+    def maintain(self) -> None:
+        """Prune, and finish the scrub of any erasure, also of one that a command has ordered."""
+        database, now_mono = self._db, time.monotonic()
+        with database.changing() as connection:
+            retention.prune(
+                connection,
+                keep_s=self._config.events_days * 86_400,
+                elapsed_s=now_mono - self._pruned_mono,
+                now_unix=database.unix(),
+            )
+            key_id = connection.scalar(select(tables.office.c.key_id))
+            head = orders.head(connection)
+            erased = head != self._scrubbed and erasures.any_after(
+                connection, self._scrubbed.number
+            )
+        self._pruned_mono, self.key_changed = now_mono, key_id != database.key.public.key_id
+        if database.scrub_due or erased:
+            database.scrub()
+        self._scrubbed = head
         self._last_error = ""
 
     def _client(self, name: str, topics: list[str], queue: BoundedQueue) -> Client:

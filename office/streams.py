@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
+from paraph.errors import InputError
 from paraph.office.alerts import Alert, raise_alert
 from paraph.office.tables import events, streams
 
@@ -84,3 +85,12 @@ def note_range(
         advance_past_gap(connection, stream, now_unix)
     if vars(stream) != before:
         save(connection, [stream])
+
+
+def close_gap(connection: Connection, name: str, now_unix: float) -> None:
+    """Give up on the missing events of a box that will never send them."""
+    stream = find(connection, name)
+    if stream.signed_seq >= stream.last_seq:
+        message = f"{name!r} has no gap: give SITE/DEVICE/EPOCH as the exception shows it"
+        raise InputError("no_gap", message)
+    note_range(connection, stream, stream.last_seq + 1, stream.last_seq, now_unix)

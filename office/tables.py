@@ -4,8 +4,8 @@ Times are Unix seconds by the office's clock. `sealed` marks what is encrypted t
 each value under a key of its own. Pen data is stored in no other way.
 """
 
-from sqlalchemy import Column, Index, MetaData, Table, false
-from sqlalchemy.types import BigInteger, Boolean, Double, Integer, LargeBinary, Text
+from sqlalchemy import Column, Index, MetaData, Table, false, select
+from sqlalchemy.types import JSON, BigInteger, Boolean, Double, Integer, LargeBinary, Text
 
 metadata = MetaData()
 
@@ -14,8 +14,17 @@ office = Table(  # It has one row, which every change locks first.
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("key_id", Text),
-    Column("last_order", BigInteger, nullable=False),
+    Column("office_id", Text),  # This is the id of its first key.
+    Column("pruned", BigInteger, nullable=False, server_default="0"),  # Lower orders are gone.
+    Column("age_s", Double, nullable=False, server_default="0"),  # It has run for this long.
 )
+
+
+def _age() -> Column[float]:
+    """The office's age when the row was written. Unlike the wall clock, it cannot jump."""
+    now = select(office.c.age_s).scalar_subquery()
+    return Column("age_s", Double[float](), nullable=False, server_default="0", default=now)
+
 
 devices = Table(  # It has a row for each key.
     "devices",
@@ -26,12 +35,14 @@ devices = Table(  # It has a row for each key.
     Column("device", Text, nullable=False),
     Column("trust", Text, nullable=False),
     Column("may_change", Boolean, nullable=False),
-    Column("ticket", Text, nullable=False),  # Its next heartbeat must show this.
+    Column("ticket", Text, nullable=False),  # Its next heartbeat or change must show this.
     Column("cursor", BigInteger, nullable=False),  # It has carried out the orders up to this.
     Column("seen_unix", Double, nullable=False),
     Column("state", Text),
     Column("reason", Text),
     Column("pad", Text),
+    Column("may_enrol", Boolean, nullable=False, server_default=false()),
+    Column("office_key_id", Text),  # The box pins this key of the office.
     Index("devices_by_name", "site", "device"),
 )
 
@@ -40,38 +51,40 @@ customers = Table(  # An erased customer keeps a row, so that no box can bring t
     metadata,
     Column("name", Text, primary_key=True),
     Column("version", BigInteger, nullable=False, default=0, index=True),  # 0 means no template.
-    Column("last_version", BigInteger, nullable=False, default=0),  # It may still be unused.
+    Column("last_version", BigInteger, nullable=False, default=0),  # It survives an erasure.
     Column("erased", BigInteger, nullable=False, default=0),  # This numbers the latest erasure.
-    Column("unlocked", BigInteger, nullable=False, default=0),
-    Column("rejections", Integer, nullable=False, default=0),  # These are in a row, at any box.
+    # A rejection counts only if its box had carried out the orders up to this number.
+    Column("counts_from", BigInteger, nullable=False, default=0),
+    Column("rejected", JSON, nullable=False, server_default="[]"),  # These count towards the lock.
+    # These are the ids of the orders that last erased, enrolled or replaced, and locked them.
+    Column("erasure_id", Text, nullable=False, server_default=""),
+    Column("signer_id", Text, nullable=False, server_default=""),
+    Column("lock_id", Text, nullable=False, server_default=""),
     Column("locked_by_order", Boolean, nullable=False, server_default=false()),
     Column("digest", LargeBinary),  # It identifies a template that is sent again.
     Column("fingerprints", LargeBinary),  # sealed
     Column("template", LargeBinary),  # sealed
 )
 
-claims = Table(  # These are the go-aheads whose change has not arrived.
-    "claims",
-    metadata,
-    Column("token", Text, primary_key=True),  # This is the go-ahead's `grant`.
-    Column("customer", Text, nullable=False, index=True),
-    Column("key_id", Text, nullable=False, index=True),
-    Column("request", Text, nullable=False),
-    Column("op", Text, nullable=False),
-    Column("version", BigInteger, nullable=False),
-    Column("ticket", Text, nullable=False),  # The box had this ticket at the time.
-    Column("at_unix", Double, nullable=False),
-)
-
-orders = Table(
+orders = Table(  # This is one hash chain. Its `start` and each `rejection` go to no box.
     "orders",
     metadata,
     Column("number", BigInteger, primary_key=True, autoincrement=False),
     Column("kind", Text, nullable=False),
-    Column("customer", Text, nullable=False, index=True),
-    Column("version", BigInteger, nullable=False),
-    Column("origin", Text, nullable=False),  # It is a site/device, `operator` or `rejections`.
+    Column("subject", Text, nullable=False, index=True),
+    Column("version", BigInteger, nullable=False, default=0),
+    Column("origin", Text, nullable=False),  # It is a site/device, or what at the office gave it.
     Column("at_unix", Double, nullable=False),
+    Column("id", Text, index=True, unique=True),  # An order that is taken back keeps this.
+    Column("hash", LargeBinary),  # It and `token` are null in orders from before the chain.
+    Column("token", LargeBinary),
+    Column("request_id", Text),
+    Column("digest", LargeBinary),
+    Column("signer_id", Text),  # The template with that digest belongs to this signer.
+    Column("locked", Boolean),
+    Column("to_all", Boolean, nullable=False, server_default=false()),
+    Column("void", Boolean, nullable=False, server_default=false()),
+    _age(),
 )
 
 receipts = Table(  # A receipt confirms every erasure up to its cursor.
@@ -110,6 +123,7 @@ events = Table(  # The columns from `customer` on repeat the body, and are blank
     Column("outcome", Text),
     Column("score", Double),
     Column("stability", Double),
+    _age(),
     Index("events_once", "stream", "seq", unique=True),
 )
 
@@ -121,4 +135,5 @@ alerts = Table(
     Column("box", Text, nullable=False),
     Column("customer", Text, index=True),
     Column("at_unix", Double, nullable=False, index=True),
+    Column("detail", Text),
 )

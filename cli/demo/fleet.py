@@ -71,7 +71,7 @@ def _approve(database: OfficeDatabase, box: Box) -> str:
     for _ in range(START_S * 5):
         with database.changing() as connection:
             if devices.find(connection, key_id):
-                devices.approve(connection, key_id, may_change=True)
+                devices.approve(connection, key_id, devices.Rights.CHANGE)
                 return key_id
         time.sleep(0.2)
     raise ParaphError("not_ready", "a box did not announce itself to the office")

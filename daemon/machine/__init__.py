@@ -14,26 +14,27 @@ It reads no clock and touches no store, pad or socket. It keeps these rules what
        ^          |
        +----------+       enrol, replace: until there are enough, then TRAINING -> SaveTemplate
 
-With an office, a completion that depends on it is held until `OfficeAgreed` or `Failed` comes.
+`office` holds back the work that depends on an office, until `OfficeAgreed` or `Failed` comes.
 """
 
 from msgspec.structs import replace
 
 from paraph.daemon.machine import actions as do
-from paraph.daemon.machine import admission, events, session
+from paraph.daemon.machine import admission, events, office, session
 from paraph.daemon.machine.state import Rules, State, Transition
-from paraph.daemon.wire.operations import OfficeRule
 from paraph.daemon.wire.reasons import Reason
 
 
 def step(rules: Rules, state: State, event: events.Event, now_mono: float) -> Transition:
-    match event:
-        case events.OfficeAgreed(key) if held := state.held_for(key):
-            return session.complete(state.without_held(held.call), held)
-        case events.TemplateFetched(key) if call := state.running(key):
-            return state, [do.Prepare(call)]
+    if isinstance(event, events.OfficeAgreed):
+        return office.agreed(state, event)
     transition = _advance(rules, state, event, now_mono)
-    return _hold_for_office(*transition) if rules.has_office else transition
+    if rules.office_timeout_s is None:
+        return transition
+    state, actions = office.ask(state, transition, now_mono + rules.office_timeout_s)
+    return state, actions + (
+        office.overdue(state, now_mono) if isinstance(event, events.Tick) else []
+    )
 
 
 def _advance(rules: Rules, state: State, event: events.Event, now_mono: float) -> Transition:
@@ -57,27 +58,6 @@ def _advance(rules: Rules, state: State, event: events.Event, now_mono: float) -
             state, actions = session.release(state, call)
             return state, [*actions, do.SaveTemplate(call, result)]
         case events.Failed(key, reason) if call := state.running(key):
-            return session.abort(state, call, reason)
+            in_doubt = reason is Reason.INTERRUPTED and state.is_at_office(key)
+            return session.abort(state, call, Reason.UNCONFIRMED if in_doubt else reason)
     return state, []  # The event is about a request that has already ended.
-
-
-def _hold_for_office(state: State, actions: list[do.Action]) -> Transition:
-    """Replace each completion that needs the office by a question to it.
-
-    `Admit` goes first, so that nothing has happened if it fails. The questions go last, because
-    one may end its request at once.
-    """
-    first: list[do.Action] = []
-    middle: list[do.Action] = []
-    last: list[do.Action] = []
-    for action in actions:
-        if isinstance(action, do.Admit) and action.call.op.spec.needs_pad:
-            first.append(action)
-            last.append(do.AskOfficeEarly(action.call))
-        elif isinstance(action, do.Work) and action.call.op.spec.office is not OfficeRule.NOTHING:
-            first += [do.Admit(action.call)] if isinstance(action, do.Perform) else []
-            state = replace(state, held=(*state.held, action))
-            last.append(do.AskOffice(action))
-        else:
-            middle.append(action)
-    return state, first + middle + last

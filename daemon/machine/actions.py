@@ -50,6 +50,8 @@ class Fail(Struct, frozen=True):
 class Decide(Struct, frozen=True):
     call: Call
     signature: Signature
+    captured_mono: float
+    from_cache: bool | None = None  # With an office, this says whether it was out of reach.
 
 
 class SaveTemplate(Struct, frozen=True):
@@ -63,23 +65,33 @@ class Perform(Struct, frozen=True):
     call: Call
 
 
-Work = Decide | SaveTemplate | Perform  # These are carried out by the operation's handler.
+class RecordChange(Struct, frozen=True):
+    """Record a change that the office has committed, and that the store has followed."""
+
+    call: Call
+    customer: str
+    result: TrainingResult | None
+    version: int
+
+
+Work = Decide | SaveTemplate | Perform | RecordChange  # A handler carries these out.
 Completion = Fail | Work
 
 
-# The actions for the office. Either may lead to `Failed`.
-
-
-class AskOfficeEarly(Struct, frozen=True):
-    """Ask about the customer while they sign. For a `verify` this leads to `TemplateFetched`."""
-
-    call: Call
+# The actions for the office. Each leads to `OfficeAgreed` or `Failed`.
 
 
 class AskOffice(Struct, frozen=True):
-    """Ask whether this work may be carried out. This leads to `OfficeAgreed`."""
+    """Without `work`, ask while the customer signs, to fetch a template or to end in time."""
 
-    work: Work
+    call: Call
+    work: Work | None = None
+
+
+class StopAsking(Struct, frozen=True):
+    """The office has not replied in time. The event follows at once."""
+
+    call: Call
 
 
 # The actions for the pad.
@@ -121,6 +133,6 @@ class StopTrainer(Struct, frozen=True):
 
 PadAction = StartCapture | FinishCapture | StopCapture
 TrainerAction = StartTrainer | Train | Retrain | StopTrainer
-OfficeAction = AskOfficeEarly | AskOffice
+OfficeAction = AskOffice | StopAsking
 RequestAction = Refuse | ResendAnswer | Admit | SendProgress | Prepare
 Action = RequestAction | Completion | PadAction | TrainerAction | OfficeAction

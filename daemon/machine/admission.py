@@ -55,9 +55,9 @@ def _refusal(state: State, event: RequestReceived) -> Reason | None:
     if event.restored and spec.refused_after_restore:
         return Reason.RESTORED
     if spec.needs_pad:  # A signature that waits for the office keeps its turn at the pad.
-        crowded = any(work.call.op.spec.needs_pad for work in state.held)
+        crowded = any(held.work.call.op.spec.needs_pad for held in state.held)
     else:
-        crowded = spec.office is OfficeRule.PERMISSION and len(state.held) >= MAX_HELD
+        crowded = spec.is_change and len(state.held) >= MAX_HELD
     return Reason.BUSY if crowded else None
 
 
@@ -66,8 +66,9 @@ def _repeat(state: State, call: Call) -> Transition:
     if state.session and state.session.call.key == call.key:
         repeated = replace(state.session, call=call)
         return replace(state, session=repeated), [session.report_phase(repeated)]
-    if work := state.held_for(call.key):
-        return replace(state, held=(*state.without_held(call).held, replace(work, call=call))), []
+    if held := state.held_for(call.key):
+        held = replace(held, work=replace(held.work, call=call))
+        return replace(state, held=(*state.without_held(call).held, held)), []
     if state.running(call.key):
         return replace(state, confirming=call), []
     return state, [do.ResendAnswer(call)]
@@ -103,6 +104,8 @@ def _finish(state: State, call: Call) -> Transition:
 
 
 def _cancel(state: State, call: Call) -> Transition:
+    if state.is_at_office(call.target):
+        return state, [do.Refuse(call, Reason.PENDING)]
     if target := state.running(call.target):
         state, actions = session.abort(state, target, Reason.CANCELLED)
         return state, [*actions, do.Perform(call)]

@@ -63,16 +63,13 @@ class Failed(Struct, frozen=True):
     reason: Reason
 
 
-class TemplateFetched(Struct, frozen=True):
-    """The template for a running `verify` is now in the cache."""
-
-    key: str
-
-
 class OfficeAgreed(Struct, frozen=True):
-    """The work that was held for the office may be carried out."""
+    """The request may go on. For a change that was held, the office has committed it."""
 
     key: str
+    customer: str
+    version: int = 0
+    from_cache: bool = False  # The office is out of reach, but the cache may decide.
 
 
 class Tick(Struct, frozen=True):
@@ -80,4 +77,4 @@ class Tick(Struct, frozen=True):
 
 
 PadOutcome = PadChanged | InkStarted | Captured | CaptureFailed
-Event = RequestReceived | PadOutcome | Trained | Failed | TemplateFetched | OfficeAgreed | Tick
+Event = RequestReceived | PadOutcome | Trained | Failed | OfficeAgreed | Tick

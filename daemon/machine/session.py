@@ -38,7 +38,7 @@ def captured(
     taken = _report(session, Step.SAMPLE_TAKEN)
     if not session.enrolling:
         state, actions = release(state, session.call)
-        return state, [*actions, taken, do.Decide(session.call, signature)]
+        return state, [*actions, taken, do.Decide(session.call, signature, now_mono)]
 
     try:
         rules.check_sample(signature, session.samples)
@@ -76,7 +76,8 @@ def complete(state: State, work: do.Work) -> Transition:
     actions: list[do.Action] = []
     if work.call.op is Op.ERASE:
         for call in state.calls:
-            if call.op.spec.needs_pad and call.customer == work.call.customer:
+            theirs = call.op.spec.needs_pad and call.customer == work.call.customer
+            if theirs and not state.is_at_office(call.key):
                 reason = Reason.CANCELLED if call.op is Op.ENROL else Reason.NOT_ENROLLED
                 state, aborted = abort(state, call, reason)
                 actions += aborted

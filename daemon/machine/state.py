@@ -1,5 +1,6 @@
 """All that the state machine remembers, and the rules that it is given."""
 
+import math
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import Self
@@ -16,7 +17,11 @@ class Rules(Struct, frozen=True):
     references: int  # An enrolment takes this many signatures, unless its request says otherwise.
     check_sample: Callable[[Signature, Sequence[Signature]], None]  # It raises InputError.
     find_outlier: Callable[[Sequence[Signature]], int | None]
-    has_office: bool = False
+    office_timeout_s: float | None = None  # It is None on a box without an office.
+
+    @property
+    def has_office(self) -> bool:
+        return self.office_timeout_s is not None
 
 
 class Phase(Enum):
@@ -34,6 +39,8 @@ class Session(Struct, frozen=True):
     deadline_mono: float = 0.0  # The current signature must be finished by then.
     samples: tuple[Signature, ...] = ()
     refusals: int = 0
+    office_deadline_mono: float = math.inf  # The office must have replied by then.
+    from_cache: bool = False  # The office did not reply when the session began.
 
     @property
     def capturing(self) -> bool:
@@ -44,27 +51,40 @@ class Session(Struct, frozen=True):
         return self.call.op.spec.trains
 
 
+class Held(Struct, frozen=True):
+    """Work that waits for the office."""
+
+    work: Work
+    deadline_mono: float
+
+
 class State(Struct, frozen=True):
     pad_ready: bool = False
     session: Session | None = None
     confirming: Call | None = None  # A `confirm` needs the trainer but not the pad.
     cancelled: tuple[str, ...] = ()  # These requests' `cancel` arrived before they did.
-    held: tuple[Work, ...] = ()  # This work waits for the office.
+    held: tuple[Held, ...] = ()
 
     @property
     def calls(self) -> list[Call]:
         """Every request that is admitted and has not ended."""
         calls = (self.session.call if self.session else None, self.confirming)
-        return [*filter(None, calls), *(work.call for work in self.held)]
+        return [*filter(None, calls), *(held.work.call for held in self.held)]
 
     def running(self, key: str) -> Call | None:
         return next((call for call in self.calls if call.key == key), None)
 
-    def held_for(self, key: str) -> Work | None:
-        return next((work for work in self.held if work.call.key == key), None)
+    def held_for(self, key: str) -> Held | None:
+        return next((held for held in self.held if held.work.call.key == key), None)
 
     def without_held(self, call: Call) -> Self:
-        return replace(self, held=tuple(work for work in self.held if work.call.key != call.key))
+        others = (held for held in self.held if held.work.call.key != call.key)
+        return replace(self, held=tuple(others))
+
+    def is_at_office(self, key: str) -> bool:
+        """Whether the request is a change that has gone to the office, and cannot be stopped."""
+        held = self.held_for(key)
+        return held is not None and held.work.call.op.spec.is_change
 
     @property
     def training(self) -> Call | None:

@@ -69,6 +69,8 @@ def check_box(config: Config, clock: Clock) -> Iterator[CheckResult]:
     yield CheckResult("broker", *round_trip)
     yield CheckResult("anonymous", *anonymous)
     yield _run_check("daemon", box.daemon)
+    if config.office:
+        yield _run_check("office", box.office)
     yield _run_check("pad", box.pad)
 
 
@@ -147,7 +149,7 @@ class _Box:
             return Grade.OK, f"{shown}, synchronised"
         if now_unix < max(EARLIEST_UNIX, self._latest_event_unix - CLOCK_SLACK_S):
             return Grade.FAILED, f"{shown} is in the past; {remedy}"
-        return Grade.WARNING, f"{shown} is not synchronised by systemd-timesyncd; {remedy}"
+        return Grade.WARNING, f"{shown} is not synchronised; {remedy}"
 
     def verifier(self) -> Graded:
         chosen = self._config.verifier
@@ -168,6 +170,16 @@ class _Box:
         if status.state is DeviceState.UNAVAILABLE:
             return Grade.FAILED, f"unavailable ({status.reason}): {status.message}"
         return Grade.OK, f"running, and {status.state}"
+
+    def office(self) -> Graded:
+        state = self.status.office if self.status and self._running() else None
+        if state is None:
+            return Grade.WARNING, "not tried: only the running daemon can ask the office"
+        if state == "connected":
+            return Grade.OK, "connected, and this box's key is approved"
+        if state == Reason.OFFICE_UNREACHABLE:
+            return Grade.FAILED, "no reply; check the office, the bridge and [office] public_key"
+        return Grade.FAILED, f"{Reason.from_code(state).message} See `paraph office devices`."
 
     def pad(self) -> Graded:
         """Opening a pad that the daemon holds would restart it under a customer's pen."""

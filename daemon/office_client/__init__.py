@@ -1,96 +1,105 @@
 """The box's side of the protocol with the office.
 
-`rpc` sends questions and matches their replies. `request_checks` asks about a running request,
-`sync` fetches orders and empties the outbox, and `cache` applies what the office has said.
+This module asks about running requests. `rpc` carries the questions and follows the orders in the
+replies, `sync` sends the heartbeat and the outbox, and `cache` applies what the office has said.
 """
 
-from collections.abc import Callable
+from functools import partial
 
 from paraph.daemon.config import OfficeSettings
 from paraph.daemon.machine import actions as do
-from paraph.daemon.machine.events import Event
+from paraph.daemon.machine.events import Event, Failed, OfficeAgreed
 from paraph.daemon.office_client import cache
-from paraph.daemon.office_client.request_checks import RequestChecks
 from paraph.daemon.office_client.rpc import RpcClient
-from paraph.daemon.office_client.sync import Heartbeat, OutboxSender
-from paraph.daemon.publisher import Publisher
+from paraph.daemon.office_client.sync import BackgroundSync
 from paraph.daemon.store import Store
-from paraph.daemon.store.office import CacheEntry
-from paraph.daemon.wire.answers import Outcome, Response
-from paraph.daemon.wire.envelope import OpenedEnvelope
-from paraph.daemon.wire.fleet import Accepted, Change
-from paraph.daemon.wire.health import Status
-from paraph.daemon.wire.keys import PrivateKey
+from paraph.daemon.wire import fleet
+from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.reasons import Reason, RequestError
 from paraph.daemon.wire.requests import Call
-from paraph.daemon.wire.topics import Topics
 
 
 class OfficeClient:
-    """Give the state machine the returned events before anything else can change the store."""
+    def __init__(self, settings: OfficeSettings, store: Store, rpc: RpcClient) -> None:
+        self._settings, self._store, self.rpc = settings, store, rpc
+        self.background = BackgroundSync(settings, store, rpc)
 
-    def __init__(
-        self,
-        settings: OfficeSettings,
-        topics: Topics,
-        store: Store,
-        key: PrivateKey,
-        publisher: Publisher,
-    ) -> None:
-        self._store = store
-        self.rpc = rpc = RpcClient(topics, key, settings.public_key, store.clock, publisher)
-        self.heartbeat = heartbeat = Heartbeat(settings, store, key.public, rpc, publisher)
-        self._checks = RequestChecks(settings, store, rpc, heartbeat)
-        self._outbox = OutboxSender(store, rpc, heartbeat)
+    @property
+    def cache_expired(self) -> bool:
+        return self.rpc.since_sync_s > self._settings.max_cache_age_hours * 3600
 
     def perform(self, action: do.OfficeAction) -> list[Event]:
-        if isinstance(action, do.AskOfficeEarly):
-            self._checks.begin_early(action.call)
-        else:
-            self._checks.begin_final(action.work)
-        return self._checks.take_events()
+        call = action.call
+        try:
+            if self._store.office.revoked:
+                raise RequestError(Reason.REVOKED)
+            if isinstance(action, do.AskOffice) and call.op.spec.is_change:
+                self._send_change(call, action.work)
+            elif isinstance(action, do.AskOffice) and not self._store.outbox.is_ahead(
+                call.customer
+            ):
+                self._fetch(call, first=action.work is None)
+            elif self.rpc.may_have_changed(call.key):
+                raise RequestError(Reason.UNCONFIRMED)
+            else:
+                return [self._without_office(call)]
+        except RequestError as error:
+            return [Failed(call.key, error.reason)]
+        return []
 
-    def poll(self, reply: OpenedEnvelope | None) -> list[Event]:
-        """Take in a reply if there is one, and act on the deadlines that are due."""
-        if reply:
-            self.rpc.deliver(reply)
-        self._checks.poll()
-        return self._checks.take_events()
+    def _fetch(self, call: Call, *, first: bool) -> None:
+        store, name = self._store, call.customer
+        fingerprints = first or self.rpc.is_open(call.key)
+        fetch = fleet.Fetch(name, store.epoch or "", cache.digest(store, name), fingerprints)
+        self.rpc.ask(call.key, fetch, partial(self._on_standing, call))
 
-    def sync(self, status: Status) -> None:
-        """Send what is due. Call this a few times a second, and after each reply."""
-        if not self._store.fault:
-            self._outbox.poll()
-            self.heartbeat.poll(status, list(self._checks.running))
-        self.rpc.repeat()
+    def _on_standing(self, call: Call, reply: fleet.ReplyBody) -> Event:
+        if isinstance(reply, fleet.Standing) and not self._store.outbox.is_ahead(call.customer):
+            cache.apply_standing(self._store, call.customer, reply)
+            return self._if_usable(call, otherwise=Reason.NOT_ENROLLED, from_cache=False)
+        # After a key rotation the box is not approved, yet nothing is known against it.
+        if isinstance(reply, fleet.Refusal) and reply.reason is not Reason.NOT_APPROVED:
+            return Failed(call.key, reply.reason)
+        return self._without_office(call)
 
-    def forget(self, call: Call) -> None:
-        self._checks.close(call)
+    def _send_change(self, call: Call, work: do.Work | None) -> None:
+        store, name, based_on = self._store, call.customer, None
+        result = work.result if isinstance(work, do.SaveTemplate) else None
+        if call.op is Op.CONFIRM and result:
+            customer = store.signatures.require_confirmable(call).customer
+            if customer.version != result.based_on:
+                raise RequestError(Reason.NOT_CONFIRMABLE)
+            name, based_on = customer.name, cache.digest(store, customer.name)
+        is_own = (held := store.customers.find(name)) and store.cache.of(held).as_of is None
+        if is_own and call.op is Op.ENROL:
+            raise RequestError(Reason.ALREADY_ENROLLED)
+        template = result.template if result else None
+        change = fleet.Change(call.request.request_id, call.op, name, template, based_on, not work)
+        self.rpc.ask(call.key, change, partial(self._on_committed, call, change, bool(is_own)))
 
-    def run_handler(self, work: do.Work, handler: Callable[..., Response]) -> Response:
-        """Run a handler that the office has agreed to, and queue what the office must be told."""
-        store, check = self._store, self._checks.running[work.call.key]
-        name, template = check.customer, None
-        if isinstance(work, do.Decide):
-            return self._decide(name, lambda: handler(from_cache=check.from_cache))
-        assert check.go_ahead, "a change is carried out only after a go-ahead"
-        if isinstance(work, do.SaveTemplate):
-            response, template = handler(version=check.go_ahead.version), work.result.template
-            customer = store.customers.require(name)
-            store.cache.mark(customer, CacheEntry(check.go_ahead.standing.as_of, stale=False))
-            store.cache.touch(customer)
-        else:
-            response = handler()
-        if response.outcome is Outcome.DONE:
-            store.outbox.add(Change(work.call.key, name, check.go_ahead.grant, template))
-        return response
+    def _on_committed(
+        self, call: Call, change: fleet.Change, was_own: bool, reply: fleet.ReplyBody
+    ) -> Event:
+        if isinstance(reply, fleet.Refusal):
+            return Failed(call.key, reply.reason)
+        if not isinstance(reply, fleet.Committed):
+            return OfficeAgreed(call.key, change.customer)
+        cache.apply_standing(self._store, change.customer, reply.standing, change.template)
+        if not (reply.version or was_own) and call.op is Op.ERASE:
+            return Failed(call.key, Reason.NOT_ENROLLED)
+        return OfficeAgreed(call.key, change.customer, reply.version)
 
-    def _decide(self, name: str, handler: Callable[[], Response]) -> Response:
-        store = self._store
-        customer = store.customers.require(name)
-        known = set(store.customers.fingerprints(customer))
-        response = handler()
-        store.cache.touch(customer)
-        for fingerprint in set(store.customers.fingerprints(customer)) - known:
-            as_of = cache.known_as_of(store, name)
-            store.outbox.add(Accepted(name, as_of, store.clock.unix(), fingerprint))
-        return response
+    def _without_office(self, call: Call) -> Event:
+        """Fall back on the cache. An open question stays open, as a late reply is still better."""
+        reason = self.rpc.problem or Reason.OFFICE_UNREACHABLE
+        if call.op.spec.is_change or self.cache_expired:
+            return Failed(call.key, reason)
+        return self._if_usable(call, otherwise=reason, from_cache=True)
+
+    def _if_usable(self, call: Call, *, otherwise: Reason, from_cache: bool) -> Event:
+        customer = self._store.customers.find(call.customer)
+        if not customer or self._store.cache.of(customer).stale:
+            return Failed(call.key, otherwise)
+        if customer.locked:
+            return Failed(call.key, Reason.LOCKED)
+        return OfficeAgreed(call.key, customer.name, from_cache=from_cache)

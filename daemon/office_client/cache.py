@@ -6,90 +6,79 @@ from paraph.daemon.store import Store
 from paraph.daemon.store.customers import Customer
 from paraph.daemon.store.office import CacheEntry
 from paraph.daemon.wire.events import AdminAction, AdminEvent
-from paraph.daemon.wire.fleet import Order, OrderKind, Standing, digest_of
+from paraph.daemon.wire.fleet import Offer, Order, OrderKind, Standing, digest_of
+from paraph.daemon.wire.requests import request_key
 
 
-def usable(store: Store, name: str) -> Customer | None:
+def digest(store: Store, name: str) -> bytes:
     customer = store.customers.find(name)
-    return customer if customer and not store.cache.of(customer).stale else None
-
-
-def copy_held(store: Store, name: str) -> tuple[int, bytes]:
-    """Give the version and digest of the cached template, if the office has it too."""
-    customer = usable(store, name)
-    if not customer or store.cache.of(customer).as_of is None:
-        return 0, b""
-    return customer.version, digest_of(store.customers.template(customer))
-
-
-def known_as_of(store: Store, name: str) -> int:
-    """Give the number of the latest order that the box has applied to this customer."""
-    customer = store.customers.find(name)
-    as_of = store.cache.of(customer).as_of if customer else None
-    return max(as_of or 0, store.office.cursor)
+    return digest_of(store.customers.template(customer)) if customer else b""
 
 
 def apply_order(store: Store, order: Order) -> None:
-    if order.number <= known_as_of(store, order.customer):
-        return
-    customer = store.customers.find(order.customer)
+    customer, position = store.customers.find(order.subject), order.signed.position
+    if customer and not position.hash and (store.cache.of(customer).as_of or 0) >= position.number:
+        return  # Before orders were chained, a template could overtake them.
+    changed = False
     match order.kind:
         case OrderKind.ERASE:
-            _erase(store, order.customer, order.number)
-        case OrderKind.REPLACE:
-            if customer and (
-                customer.version < order.version or store.cache.of(customer).as_of is None
-            ):
-                mark_stale(store, customer, order.number)
-        case OrderKind.LOCK:
+            # If the box has done this before, it now holds only what came after.
+            changed = not store.office.has_order(order.signed.id) and store.erase(order.subject)
+        case OrderKind.ENROL | OrderKind.CONFIRM | OrderKind.REPLACE:
             if customer:
-                store.customers.update(customer, locked_by_order=True)
-            if customer and not customer.locked:
-                _record(store, AdminAction.LOCK, order)
-        case OrderKind.UNLOCK:
-            if customer and (customer.locked or customer.rejections):
-                store.customers.update(customer, locked_by_order=False, rejections=0)
-                _record(store, AdminAction.UNLOCK, order)
+                _apply_template_order(store, customer, order)
+        case OrderKind.LOCK | OrderKind.UNLOCK:
+            if customer and order.locked is not None:
+                changed = customer.locked != order.locked
+                store.customers.update(customer, rejections=customer.rejections * order.locked)
+        case OrderKind.REVOKE:
+            return
         case unknown:
             assert_never(unknown)
+    if customer and order.locked is not None:
+        store.customers.update(customer, locked_by_order=order.locked)
+    # A running request leaves its own event. One that ended as `unconfirmed` gets it here.
+    if not store.answers.is_running(request_key(order.request_id or "")) and (
+        changed or order.request_id
+    ):
+        action = AdminAction(order.kind)
+        store.events.append(
+            AdminEvent(action, order.request_id, order.subject, order=position.number)
+        )
 
 
-def _record(store: Store, action: AdminAction, order: Order) -> None:
-    store.events.append(AdminEvent(action, customer=order.customer, order=order.number))
+def _apply_template_order(store: Store, customer: Customer, order: Order) -> None:
+    template = store.customers.template(customer)
+    is_ours = digest_of(template) == order.digest
+    if is_ours and order.redone and not order.void:
+        store.outbox.add(Offer(customer.name, template))
+    elif is_ours if order.void else not is_ours and order.kind is OrderKind.REPLACE:
+        _mark(store, customer, stale=True)
+        if not (order.request_id or order.redone):
+            store.outbox.drop(customer.name)
 
 
-def mark_stale(store: Store, customer: Customer, as_of: int) -> None:
-    """The customer's row stays, because signatures are stored with it."""
-    store.cache.mark(customer, CacheEntry(as_of, stale=True))
-    store.signatures.forbid_confirming(customer)
-
-
-def apply_standing(store: Store, name: str, standing: Standing) -> None:
-    """A standing may arrive before the orders that it reflects. Those orders are then skipped."""
-    known = known_as_of(store, name)
-    if standing.erased > known:
-        _erase(store, name, standing.erased)
-    customer = store.customers.find(name)
-    if not standing.version:
-        if customer and (standing.erased or store.cache.of(customer).stale):
-            store.erase(name)
-        elif customer:  # The office may have lost this customer, so the box will offer them.
-            store.cache.mark(customer, CacheEntry(None, stale=False))
+def apply_standing(store: Store, name: str, standing: Standing, sent: bytes | None = None) -> None:
+    """`sent` is a template that the box has just given to the office."""
+    template = sent if sent and digest_of(sent) == standing.digest else standing.template
+    customer = store.customers.find(name) or (store.customers.add(name) if template else None)
+    if not customer:
         return
-
-    customer = customer or store.customers.add(name)
-    copy = store.cache.of(customer)
-    if standing.template:
-        store.customers.set_template(customer, standing.template, standing.version)
+    if standing.erased:
+        store.erase(name)
+        return
+    if not (standing.version or standing.awaited):  # The box will offer this customer.
+        store.cache.mark(customer, CacheEntry(None, store.cache.of(customer).stale))
+        return
+    if template:
+        store.customers.set_template(customer, template, standing.version)
         store.cache.touch(customer)
-    current = copy.as_of is not None and not copy.stale and customer.version == standing.version
-    if standing.template or not current:
+    if standing.template:
         store.signatures.forbid_confirming(customer)
-    store.cache.mark(customer, CacheEntry(standing.as_of, stale=not (current or standing.template)))
-
+    _mark(store, customer, stale=digest(store, name) != standing.digest)
     # The office's count applies, unless it has not yet received this box's latest rejections.
-    informed = standing.signed_seq >= store.events.last_seq or standing.unlocked > known
-    rejections = standing.rejections if informed else max(standing.rejections, customer.rejections)
+    local = customer.rejections if standing.signed_seq < store.events.last_seq else 0
+    rejections = max(standing.rejections, local)
     store.customers.update(customer, rejections=rejections, locked_by_order=standing.locked)
     held = set(store.customers.fingerprints(customer))
     for fingerprint in standing.fingerprints:
@@ -97,7 +86,8 @@ def apply_standing(store: Store, name: str, standing: Standing) -> None:
             store.customers.add_fingerprint(customer, fingerprint)
 
 
-def _erase(store: Store, name: str, number: int) -> None:
-    """A box that never had the customer leaves no event, which would name them."""
-    if store.erase(name):
-        store.events.append(AdminEvent(AdminAction.ERASE, customer=name, order=number))
+def _mark(store: Store, customer: Customer, *, stale: bool) -> None:
+    """A stale customer's row stays, because signatures are stored with it."""
+    store.cache.mark(customer, CacheEntry(store.office.position.number, stale))
+    if stale:
+        store.signatures.forbid_confirming(customer)

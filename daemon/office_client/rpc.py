@@ -1,73 +1,187 @@
-"""Sends questions to the office, and repeats each until it is answered or withdrawn."""
+"""Sends questions to the office until they are answered, and follows the orders in the replies."""
 
+import math
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from paraph.daemon.clock import Clock
+from paraph.daemon.config import OfficeSettings
+from paraph.daemon.machine.events import Event
+from paraph.daemon.office_client import cache
 from paraph.daemon.publisher import Publisher
+from paraph.daemon.store import Store
+from paraph.daemon.wire import fleet
 from paraph.daemon.wire.client import Message
 from paraph.daemon.wire.envelope import OpenedEnvelope, open_envelope, seal_envelope
-from paraph.daemon.wire.fleet import Question, Reply
-from paraph.daemon.wire.keys import PrivateKey, PublicKey
+from paraph.daemon.wire.keys import PrivateKey
+from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.topics import Topics
 from paraph.errors import InputError
 
 FIRST_REPEAT_S = 1.0
 SLOWEST_REPEAT_S = 8.0
+RENEW_S = 30  # A question then gets a new nonce, so no reply is older than this.
+NOTE_SYNC_EVERY_S = 600  # Storing the time of each reply would wear the card.
 
 
 @dataclass
 class _OpenQuestion:
-    message: Message
-    on_reply: Callable[[Reply], None]
-    due_mono: float
-    pause_s: float = FIRST_REPEAT_S
+    body: fleet.QuestionBody
+    on_reply: Callable[[fleet.ReplyBody], Event | None]
+    asked_mono: float
+    background: bool  # Its asker writes it anew, rather than have it renewed.
+    nonce: str = ""
+    position: fleet.Position | None = None
+    message: Message | None = None
+    sealed_mono: float = math.inf
+    due_mono: float = -math.inf
+    sent: bool = False
 
 
 class RpcClient:
     def __init__(
-        self, topics: Topics, key: PrivateKey, office: PublicKey, clock: Clock, publisher: Publisher
+        self,
+        settings: OfficeSettings,
+        topics: Topics,
+        store: Store,
+        key: PrivateKey,
+        publisher: Publisher,
     ) -> None:
-        self._topics, self._key, self._office = topics, key, office
-        self._clock, self._publisher = clock, publisher
+        self._settings, self._topics, self._store, self.key = settings, topics, store, key
+        self.publisher = publisher
         self._open: dict[str, _OpenQuestion] = {}
+        self._ticket, self._synced_mono = "", -math.inf
+        self.problem: Reason | None = Reason.OFFICE_UNREACHABLE
+        self.has_news = False  # The office should soon hear the box's new position.
 
-    def ask(self, question: Question, on_reply: Callable[[Reply], None]) -> str:
-        """Send a question, and return the nonce by which it can be withdrawn."""
-        nonce, topic = secrets.token_urlsafe(16), self._topics.office_ask
-        message = Message(topic, seal_envelope(topic, nonce, question, self._key, self._office))
-        self._open[nonce] = _OpenQuestion(message, on_reply, self._clock.mono() + FIRST_REPEAT_S)
-        self._publisher.ask_office(message)
-        return nonce
+    @property
+    def since_sync_s(self) -> float:
+        """How long ago the box last knew that it had every order."""
+        return min(self._store.clock.mono() - self._synced_mono, self._store.office.since_sync_s)
 
-    def withdraw(self, nonce: str | None) -> None:
-        self._open.pop(nonce or "", None)
+    def ask(
+        self,
+        key: str,
+        body: fleet.QuestionBody,
+        on_reply: Callable[[fleet.ReplyBody], Event | None],
+        *,
+        background: bool = False,
+    ) -> None:
+        """Replace any question with this key. `on_reply` runs inside a transaction."""
+        self._open[key] = _OpenQuestion(body, on_reply, self._store.clock.mono(), background)
+        self.send_due()
 
-    def is_open(self, nonce: str | None) -> bool:
-        return nonce in self._open
+    def withdraw(self, key: str) -> None:
+        self._open.pop(key, None)
 
-    def repeat(self) -> None:
-        now_mono = self._clock.mono()
-        for question in self._open.values():
-            if now_mono >= question.due_mono:
-                question.pause_s = min(2 * question.pause_s, SLOWEST_REPEAT_S)
-                question.due_mono = now_mono + question.pause_s
-                self._publisher.ask_office(question.message)
+    def is_open(self, key: str) -> bool:
+        return key in self._open
 
-    def hurry(self) -> None:
-        """Repeat the open questions soon, because the office has just come back."""
-        for question in self._open.values():
-            question.due_mono = min(question.due_mono, self._clock.mono() + FIRST_REPEAT_S)
+    def may_have_changed(self, key: str) -> bool:
+        if not (question := self._open.get(key)):
+            return False
+        return (
+            question.sent and isinstance(question.body, fleet.Change) and not question.body.dry_run
+        )
+
+    def send_due(self) -> None:
+        now_mono = self._store.clock.mono()
+        for key, question in list(self._open.items()):
+            if question.sent and now_mono > question.asked_mono + self._settings.timeout_s:
+                self.problem = self.problem or Reason.OFFICE_UNREACHABLE
+            if now_mono > question.sealed_mono + RENEW_S:
+                self._renew(key)
+            # An office that lacks some of its own orders is asked for nothing else.
+            trusted = isinstance(question.body, fleet.Sync) or not self._store.office.lost_orders(1)
+            if key in self._open and trusted and now_mono >= question.due_mono:
+                self._send(question, now_mono)
 
     def open_reply(self, payload: bytes) -> OpenedEnvelope | None:
-        """Open a reply that the office signed for an open question. This is safe on any thread."""
+        """Open a reply that the office has signed. This is safe on any thread."""
         try:
-            reply = open_envelope(self._topics.office_reply, payload, Reply, self._key)
+            reply = open_envelope(self._topics.office_reply, payload, fleet.Reply, self.key)
         except InputError:
             return None
-        return reply if reply.sender.raw == self._office.raw and self.is_open(reply.nonce) else None
+        awaited = any(question.nonce == reply.nonce for question in list(self._open.values()))
+        return reply if awaited and reply.sender.raw == self._settings.public_key.raw else None
 
-    def deliver(self, reply: OpenedEnvelope) -> None:
-        if question := self._open.pop(reply.nonce, None):
-            question.on_reply(reply.body)
+    def deliver(self, envelope: OpenedEnvelope) -> Event | None:
+        for key, question in list(self._open.items()):
+            if question.nonce == envelope.nonce:
+                with self._store.transaction():
+                    body = self._follow(question, envelope.body)
+                    event = question.on_reply(body) if body else None
+                (self.withdraw if body else self._renew)(key)
+                return event
+        return None
+
+    def _send(self, question: _OpenQuestion, now_mono: float) -> None:
+        if not question.message:
+            question.nonce, question.sealed_mono = secrets.token_urlsafe(16), now_mono
+            question.position, topic = self._store.office.position, self._topics.office_ask
+            content = fleet.Question(question.position, self._ticket, question.body)
+            office = self._settings.public_key
+            question.message = Message(
+                topic, seal_envelope(topic, question.nonce, content, self.key, office)
+            )
+        if self.publisher.ask_office(question.message):
+            waited_s, question.sent = now_mono - question.sealed_mono, True
+            question.due_mono = now_mono + min(max(waited_s, FIRST_REPEAT_S), SLOWEST_REPEAT_S)
+
+    def _renew(self, key: str) -> None:
+        """Ask again under a new nonce, and from the box's present position."""
+        if (question := self._open.pop(key, None)) and not question.background:
+            question.nonce, question.message = "", None
+            question.sealed_mono, question.due_mono = math.inf, -math.inf
+            self._open[key] = question
+
+    def _follow(self, question: _OpenQuestion, reply: fleet.Reply) -> fleet.ReplyBody | None:
+        """Bring the store up to the reply. Return its body, unless the box must ask again."""
+        store, office, body = self._store, self._store.office, reply.body
+        if reply.office_id != office.id or isinstance(body, fleet.Behind):
+            self._start_over(question, reply)
+            return None
+        if reply.position:
+            # Another reply may have moved the box meanwhile, perhaps along a chain that is lost.
+            passed = (order.signed.position for order in reply.orders)
+            if office.position not in (question.position, reply.position, *passed):
+                return None
+            self._carry_out(reply, reply.position)
+        elif isinstance(body, fleet.Refusal):
+            self.problem = body.reason
+            office.set_revoked(office.revoked or body.reason is Reason.REVOKED)
+            if office.revoked and store.cache.evict(keep=0):
+                store.scrub_after_commit()
+        for order in reply.kept:
+            office.keep(order)
+        if body and reply.position and not office.lost_orders(1):
+            self._synced_mono = max(self._synced_mono, question.sealed_mono)
+            if office.since_sync_s > NOTE_SYNC_EVERY_S:
+                office.mark_synced(ago_s=store.clock.mono() - self._synced_mono)
+        return body
+
+    def _start_over(self, question: _OpenQuestion, reply: fleet.Reply) -> None:
+        """The office is another one, or was restored. No open question's reply holds any longer."""
+        office = self._store.office
+        if reply.office_id != office.id:
+            office.join(reply.office_id)
+        elif isinstance(reply.body, fleet.Behind) and question.position == office.position:
+            office.rewind(reply.body)
+        self.has_news = True
+        for key in list(self._open):
+            self._renew(key)
+
+    def _carry_out(self, reply: fleet.Reply, position: fleet.Position) -> None:
+        store, cursor = self._store, self._store.office.position.number
+        if cursor < reply.pruned:  # The box can no longer learn what has become of its cache.
+            store.cache.clear()
+        for order in reply.orders:
+            if order.signed.position.number > cursor:
+                store.office.move_to(order.signed.position)
+                cache.apply_order(store, order)
+                store.office.keep(order.signed)
+                self.has_news |= order.kind is fleet.OrderKind.ERASE
+        store.office.move_to(position)
+        store.office.drop_orders(below=reply.pruned, returned=[])
+        store.office.set_revoked(False)
+        self._ticket, self.problem = reply.ticket, None

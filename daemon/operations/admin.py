@@ -10,6 +10,7 @@ from paraph.daemon.wire.answers import Response
 from paraph.daemon.wire.bundle import BundleContent, open_bundle, seal_bundle
 from paraph.daemon.wire.events import AdminEvent
 from paraph.daemon.wire.keys import PrivateKey, PublicKey
+from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason, RequestError
 from paraph.daemon.wire.requests import Call
 from paraph.errors import InputError
@@ -21,29 +22,37 @@ class AdminHandler(Struct, frozen=True):
     key: PrivateKey
     peers: dict[str, PublicKey]
     resend_from: Callable[[int], object]
+    has_office: bool
 
     def erase(self, call: Call) -> Response:
         # This must not raise, because events that name an unknown customer are blanked too.
         if not self.store.erase(call.customer):
             return Response.failure(call.op, call.request.request_id, Reason.NOT_ENROLLED)
-        return self._done(call, "The customer is erased.")
+        return self.record(call)
 
     def lock(self, call: Call) -> Response:
         customers = self.store.customers
         customers.update(customers.require(call.customer), locked_by_order=True)
-        return self._done(call, "The customer is locked.")
+        return self.record(call)
 
     def unlock(self, call: Call) -> Response:
         customers = self.store.customers
         customers.update(customers.require(call.customer), locked_by_order=False, rejections=0)
-        return self._done(call, "The customer is unlocked.")
+        return self.record(call)
+
+    def record(self, call: Call) -> Response:
+        """Note that an `erase`, `lock` or `unlock` is done, here or by the office."""
+        if call.op is Op.ERASE:  # The customer's running request has only now left its event.
+            self.store.erase(call.customer)
+        return self._done(call, f"The customer is {call.op.removesuffix('e')}ed.")
 
     def export(self, call: Call) -> Response:
         """Seal the template, or with a `target` the signature kept from that verification."""
         store, peer = self.store, self.peers.get(call.request.peer or "")
         if peer is None:
             raise RequestError(Reason.UNKNOWN_PEER)
-        customer = store.customers.require(call.customer)
+        if not (customer := store.customers.find(call.customer)):
+            raise RequestError(Reason.NOT_KEPT if self.has_office else Reason.NOT_ENROLLED)
         if call.target:
             kept = store.signatures.find(call.target)
             if not kept or not kept.signature or kept.customer.row != customer.row:
@@ -52,7 +61,7 @@ class AdminHandler(Struct, frozen=True):
                 "signature", customer.name, kept.signature, request_id=kept.request_id
             )
         elif store.cache.of(customer).stale:
-            raise RequestError(Reason.NOT_ENROLLED)
+            raise RequestError(Reason.NOT_KEPT)
         else:
             content = BundleContent(
                 holds="template",

@@ -1,7 +1,7 @@
 """Handles `enrol`, `replace` and `confirm`, once their template has been trained.
 
 Training takes a while, so each checks again whatever allowed the request. With an office, the
-office assigns the template's `version`.
+office checks and saves the template, and only `record` runs here.
 """
 
 from msgspec import structs
@@ -19,30 +19,32 @@ class EnrolmentHandler:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def enrol(self, call: Call, result: TrainingResult, version: int = 0) -> Response:
-        self._store.customers.add(call.customer)
-        return self.replace(call, result, version)
+    def enrol(self, call: Call, result: TrainingResult) -> Response:
+        return self._save(call, self._store.customers.add(call.customer), result)
 
-    def replace(self, call: Call, result: TrainingResult, version: int = 0) -> Response:
-        customer = self._store.customers.require(call.customer)
-        self._store.signatures.forbid_confirming(customer)
-        self._store.signatures.add(call, customer, None, confirmable=False)
-        return self._save(call, customer, result, version)
+    def replace(self, call: Call, result: TrainingResult) -> Response:
+        return self._save(call, self._store.customers.require(call.customer), result)
 
-    def confirm(self, call: Call, result: TrainingResult, version: int = 0) -> Response:
-        target = self._store.signatures.require_confirmable(call)
-        if target.customer.version != result.based_on:
+    def confirm(self, call: Call, result: TrainingResult) -> Response:
+        customer = self._store.signatures.require_confirmable(call).customer
+        if customer.version != result.based_on:
             raise RequestError(Reason.NOT_CONFIRMABLE)
-        self._store.signatures.mark_confirmed(target)
-        return self._save(call, target.customer, result, version)
+        return self._save(call, customer, result)
 
-    def _save(
-        self, call: Call, customer: Customer, result: TrainingResult, version: int
-    ) -> Response:
-        version = version or customer.version + 1
-        self._store.customers.set_template(customer, result.template, version)
+    def record(self, call: Call, name: str, result: TrainingResult, version: int) -> Response:
+        """Note that the template is saved. An office may have erased the customer since."""
+        store = self._store
+        if target := store.signatures.find(call.target):
+            store.signatures.mark_confirmed(target)
+        elif not call.target and (customer := store.customers.find(name)):
+            store.signatures.forbid_confirming(customer)
+            store.signatures.add(call, customer, None, confirmable=False)
         quality = {key: getattr(result, key) for key in ("references", "complexity", "consistency")}
-        event = AdminEvent.of(call, customer.name)
-        self._store.events.append(structs.replace(event, template_version=version, **quality))
+        event = AdminEvent.of(call, name)
+        store.events.append(structs.replace(event, template_version=version, **quality))
         message = f"The customer now has {result.references} reference signatures."
         return structs.replace(Response.done(call, message), **quality)
+
+    def _save(self, call: Call, customer: Customer, result: TrainingResult) -> Response:
+        self._store.customers.set_template(customer, result.template, customer.version + 1)
+        return self.record(call, customer.name, result, customer.version + 1)

@@ -11,7 +11,7 @@ from paraph.daemon.store import Store
 from paraph.daemon.store.customers import Customer
 from paraph.daemon.wire.answers import Outcome, Response
 from paraph.daemon.wire.events import AdminAction, AdminEvent
-from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS
+from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, Accepted
 from paraph.daemon.wire.reasons import Next, Reason, RequestError
 from paraph.daemon.wire.requests import Call
 from paraph.models.policy import Policy
@@ -41,13 +41,14 @@ class VerifyHandler:
         """Drop the prepared template, so that no pen data stays in memory between requests."""
         self._prepared = {}
 
-    def decide(self, call: Call, signature: Signature, from_cache: bool | None = None) -> Response:
+    def decide(self, call: Call, signature: Signature, from_cache: bool | None) -> Response:
         """The customer is read inside the transaction, so nothing stale can decide."""
         store, request_id = self._store, call.request.request_id
         customer = store.customers.require(call.customer)
         if customer.locked:
             raise RequestError(Reason.LOCKED)
         policy = self._settings.policy_for(call.request.policy)
+        order = None if from_cache is None else store.office.position.number
         verdict = self._score(customer, signature, policy)
         response = scored = _response_for(request_id, verdict, customer)
         if self._settings.shadow:
@@ -64,12 +65,18 @@ class VerifyHandler:
                 template_version=customer.version,
                 pad=signature.pad,
                 from_cache=from_cache,
+                order=order,
             )
         )
         confirmable = scored.reason is not Reason.REPLAY
         store.signatures.add(call, customer, encode_signature(signature), confirmable=confirmable)
         if verdict.accepted:
             store.customers.add_fingerprint(customer, verdict.fingerprint)
+        if order is not None:
+            store.cache.touch(customer)
+            if verdict.accepted:
+                now_unix = store.clock.unix()
+                store.outbox.add(Accepted(customer.name, order, now_unix, verdict.fingerprint))
         if not self._settings.shadow:
             rejections = 0 if verdict.accepted else customer.rejections + 1
             store.customers.update(customer, rejections=rejections)

@@ -22,7 +22,7 @@ class Store(Database):
         self.answers = Answers(self, config.retention)
         self.events = Events(self, config, keys.device)
         self.cache = TemplateCache(self, self.customers)
-        self.outbox = Outbox(self)
+        self.outbox = Outbox(self, self.customers, self.answers)
         self.office = OfficeState(self)
 
     def erase(self, name: str) -> bool:

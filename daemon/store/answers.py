@@ -37,6 +37,9 @@ class Answers:
             return AdmittedRequest(op, digest, Call(op, msgspec.json.decode(content, type=Request)))
         return AdmittedRequest(op, digest, msgspec.json.decode(content, type=Response))
 
+    def is_running(self, key: str) -> bool:
+        return bool(self._db.query("SELECT 1 FROM answers WHERE request = ? AND running", key))
+
     def unanswered(self) -> list[Call]:
         found = (
             self.find(key) for (key,) in self._db.query("SELECT request FROM answers WHERE running")

@@ -1,15 +1,17 @@
-"""What a box stores for its office: the cache of templates, the outbox and the sync state."""
+"""What a box stores for its office: the cache of templates, the outbox and the orders."""
 
 import msgspec
 from msgspec import Struct
 
+from paraph.daemon.store.answers import Answers
 from paraph.daemon.store.customers import Customer, Customers
 from paraph.daemon.store.database import PRUNE_BATCH, Database
-from paraph.daemon.wire.fleet import Accepted, Change
+from paraph.daemon.wire import fleet
+from paraph.daemon.wire.operations import Op
 
 
 class CacheEntry(Struct, frozen=True):
-    as_of: int | None  # It is None for the box's own customer, whom the office has not seen.
+    as_of: int | None  # It is None for a customer whom the office has yet to be offered.
     stale: bool  # The office has a newer template.
 
 
@@ -31,11 +33,15 @@ class TemplateCache:
         self._db.query("UPDATE customers SET used_s = ? WHERE id = ?", self._db.age_s, customer.row)
 
     def own_customer(self) -> Customer | None:
-        rows = self._db.query("SELECT id FROM customers WHERE as_of IS NULL LIMIT 1")
+        rows = self._db.query("SELECT id FROM customers WHERE as_of IS NULL AND NOT stale LIMIT 1")
         return self._customers.at(rows[0][0]) if rows else None
 
+    def clear(self) -> None:
+        self._db.query("DELETE FROM customers WHERE as_of IS NOT NULL")
+        self._db.scrub_after_commit()
+
     def evict(self, keep: int) -> int:
-        """Drop the least recently used customers, unless a change or a signature is pending."""
+        """Drop the least recently used customers, unless a template or a signature is pending."""
         [(count,)] = self._db.query("SELECT count(*) FROM customers WHERE as_of IS NOT NULL")
         if count <= keep:
             return 0
@@ -51,35 +57,40 @@ class TemplateCache:
         return len(evicted)
 
 
+class _UnsentChange(fleet.MessageBody, frozen=True, tag="change"):
+    """A change that a store of format 1 had answered before its office had it."""
+
+    request: str
+    customer: str
+    template: bytes | None
+
+
 class Outbox:
-    """Keeps items until the office confirms them. Changes go first, oldest first."""
+    """Keeps items until the office confirms them. Fingerprints go last."""
 
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, database: Database, customers: Customers, answers: Answers) -> None:
+        self._db, self._customers, self._answers = database, customers, answers
 
-    def add(self, item: Change | Accepted) -> None:
+    def add(self, item: fleet.Offer | fleet.Accepted) -> None:
         self._db.query(
             "INSERT INTO outbox (tag, request, content) VALUES (?, ?, ?)",
             self._db.tag(item.customer),
-            item.request if isinstance(item, Change) else None,
+            "offer" if isinstance(item, fleet.Offer) else None,
             self._db.secret.encrypt("outbox", msgspec.msgpack.encode(item)),
         )
 
-    def first(self) -> tuple[int, Change | Accepted] | None:
+    def first(self) -> tuple[int, fleet.QuestionBody] | None:
         rows = self._db.query("SELECT id, content FROM outbox ORDER BY request IS NULL, id LIMIT 1")
         for row, stored in rows:
-            content = self._db.decrypt(self._db.secret, "outbox", stored)
-            return row, msgspec.msgpack.decode(content, type=Change | Accepted)
+            item = self._decode(stored)
+            return row, self._as_change(item) if isinstance(item, _UnsentChange) else item
         return None
 
-    def remove(self, row: int) -> bool:
-        return bool(self._db.query("DELETE FROM outbox WHERE id = ? RETURNING id", row))
+    def remove(self, row: int) -> None:
+        self._db.query("DELETE FROM outbox WHERE id = ?", row)
 
-    def requests(self) -> list[str]:
-        rows = self._db.query("SELECT request FROM outbox WHERE request IS NOT NULL")
-        return [request for (request,) in rows]
-
-    def has_change(self, name: str) -> bool:
+    def is_ahead(self, name: str) -> bool:
+        """Whether the box has more of this customer than the office has yet."""
         sql = "SELECT 1 FROM outbox WHERE tag = ? AND request IS NOT NULL"
         return bool(self._db.query(sql, self._db.tag(name)))
 
@@ -87,28 +98,53 @@ class Outbox:
         """Drop the customer's pen data. An erasure that is on its way must still arrive."""
         sql = "SELECT id, content FROM outbox WHERE tag = ?"
         for row, stored in self._db.query(sql, self._db.tag(name)):
-            content = self._db.decrypt(self._db.secret, "outbox", stored)
-            item = msgspec.msgpack.decode(content, type=Change | Accepted)
-            if isinstance(item, Accepted) or item.template:
+            if isinstance(item := self._decode(stored), fleet.Accepted) or item.template:
                 self.remove(row)
+
+    def _decode(self, stored: bytes) -> fleet.Offer | fleet.Accepted | _UnsentChange:
+        content = self._db.decrypt(self._db.secret, "outbox", stored)
+        return _ITEMS.decode(content)
+
+    def _as_change(self, item: _UnsentChange) -> fleet.Change:
+        """Format 1 did not store the operation, but the answer or the customer's state shows it."""
+        customer, answer = self._customers.find(item.customer), self._answers.find(item.request)
+        if not customer:
+            op = Op.ERASE
+        elif not item.template:
+            op = Op.LOCK if customer.locked else Op.UNLOCK
+        else:
+            op = answer.op if answer else Op.ENROL if customer.version == 1 else Op.REPLACE
+        return fleet.Change(item.request, op, item.customer, item.template)
+
+
+_ITEMS: msgspec.msgpack.Decoder[fleet.Offer | fleet.Accepted | _UnsentChange]
+_ITEMS = msgspec.msgpack.Decoder(fleet.Offer | fleet.Accepted | _UnsentChange)
 
 
 class OfficeState:
-    """How far the box has synchronised with its office."""
+    """The box's position among its office's orders, and the orders that it keeps."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def join(self, key_id: str | None) -> None:
-        """If the office is another than before, or none, every customer is the box's own again."""
-        if self._db.header("office") == key_id:
-            return
-        self._db.query("DELETE FROM customers WHERE stale")
+    def join(self, office_id: str) -> None:
+        """To a new office, every customer is the box's own again."""
+        self.forget_stale()
         self._db.query("UPDATE customers SET as_of = NULL WHERE as_of IS NOT NULL")
         self._db.query("DELETE FROM outbox")
-        self._db.query("UPDATE store SET office = ?, cursor = 0, signed = 0, revoked = 0", key_id)
-        self._db.query("UPDATE store SET joined_restored = restored")
-        self.mark_heard(0)
+        self._db.query("DELETE FROM orders")
+        sql = "UPDATE store SET office = ?, signed = 0, revoked = 0, joined_restored = restored"
+        self._db.query(sql, office_id)
+        self.move_to(fleet.Position())
+        self.mark_synced(ago_s=0)
+
+    def forget_stale(self) -> None:
+        self._db.query("DELETE FROM customers WHERE stale")
+
+    @property
+    def id(self) -> str | None:
+        office_id: str | None = self._db.header("office")
+        return office_id
 
     @property
     def joined_restored(self) -> bool:
@@ -116,11 +152,46 @@ class OfficeState:
         return bool(self._db.header("joined_restored"))
 
     @property
-    def cursor(self) -> int:
-        return int(self._db.header("cursor"))
+    def position(self) -> fleet.Position:
+        return fleet.Position(*self._db.query("SELECT cursor, cursor_hash FROM store")[0])
 
-    def advance(self, cursor: int) -> None:
-        self._db.query("UPDATE store SET cursor = ? WHERE cursor < ?", cursor, cursor)
+    def move_to(self, position: fleet.Position) -> None:
+        if position != self.position:
+            sql = "UPDATE store SET cursor = ?, cursor_hash = ?"
+            self._db.query(sql, position.number, position.hash)
+
+    def rewind(self, behind: fleet.Behind) -> None:
+        """Go back to an order that the office still has. The later ones count as lost."""
+        sql = "SELECT 1 FROM orders WHERE lost = 0 AND number = ? AND hash = ?"
+        has_common = self._db.query(sql, behind.common.number, behind.common.hash)
+        position = behind.common if has_common else behind.start
+        self._db.query("UPDATE orders SET lost = 1 WHERE lost = 0 AND number > ?", position.number)
+        self.move_to(position)
+
+    def keep(self, order: fleet.SignedOrder) -> None:
+        """An order beyond the box's position counts as lost until the office confirms it."""
+        if order.token:
+            self._db.query(
+                "INSERT OR REPLACE INTO orders VALUES (:id, :number, :hash, :token, :lost)",
+                id=order.id,
+                number=order.position.number,
+                hash=order.position.hash,
+                token=order.token,
+                lost=order.position.number > self.position.number,
+            )
+
+    def has_order(self, order_id: str) -> bool:
+        return bool(self._db.query("SELECT 1 FROM orders WHERE id = ?", order_id))
+
+    def lost_orders(self, limit: int = fleet.MAX_RETURNED) -> list[bytes]:
+        sql = "SELECT token FROM orders WHERE lost = 1 ORDER BY number LIMIT ?"
+        return [token for (token,) in self._db.query(sql, limit)]
+
+    def drop_orders(self, below: int, returned: list[bytes]) -> None:
+        """Drop those that the office has pruned, or did not take back."""
+        self._db.query("DELETE FROM orders WHERE lost = 0 AND number < ?", below)
+        for token in returned:
+            self._db.query("DELETE FROM orders WHERE lost = 1 AND token = ?", token)
 
     @property
     def revoked(self) -> bool:
@@ -129,7 +200,7 @@ class OfficeState:
     def set_revoked(self, revoked: bool) -> None:
         self._db.query("UPDATE store SET revoked = ? WHERE revoked != ?", revoked, revoked)
 
-    def mark_heard(self, ago_s: float) -> None:
+    def mark_synced(self, ago_s: float) -> None:
         now = (self._db.age_s - ago_s, self._db.clock.unix() - ago_s)
         self._db.query("UPDATE store SET heard_age_s = ?, heard_unix_s = ?", *now)
 

@@ -93,4 +93,15 @@ MIGRATIONS: list[list[str]] = [
         "CREATE INDEX events_by_tag ON events (tag) WHERE tag IS NOT NULL",
     ],
     ["ALTER TABLE customers ADD COLUMN locked_by_order INTEGER NOT NULL DEFAULT 0"],
+    [
+        "ALTER TABLE store ADD COLUMN cursor_hash BLOB NOT NULL DEFAULT x''",
+        """CREATE TABLE orders (  -- the office's, kept in case it is restored from a backup
+            id TEXT PRIMARY KEY,
+            number INTEGER NOT NULL,
+            hash BLOB NOT NULL,
+            token BLOB NOT NULL,  -- only the office can read it
+            lost INTEGER NOT NULL  -- the office may no longer have it
+        ) STRICT""",
+        "CREATE INDEX orders_by_number ON orders (lost, number)",
+    ],
 ]

@@ -45,8 +45,8 @@ def seal_envelope(
     return msgspec.json.encode(envelope)
 
 
-def open_envelope(topic: str, payload: bytes, kinds: Any, recipient: PrivateKey) -> OpenedEnvelope:
-    """`kinds` is the union of bodies to expect. Raises InputError for anything else."""
+def open_envelope(topic: str, payload: bytes, kind: Any, recipient: PrivateKey) -> OpenedEnvelope:
+    """`kind` is the type of body to expect. Raises InputError for anything else."""
     try:
         if len(payload) > MAX_ENVELOPE_BYTES:
             raise ValueError(f"it is over the limit of {MAX_ENVELOPE_BYTES} bytes")
@@ -55,7 +55,7 @@ def open_envelope(topic: str, payload: bytes, kinds: Any, recipient: PrivateKey)
         context = _context(topic, envelope.nonce, sender, recipient.public)
         if not sender.signed(context, sealed, from_text(envelope.signature)):
             raise ValueError("it was altered, or is meant for another key")
-        body = msgspec.msgpack.decode(recipient.unseal(context, sealed), type=kinds)
+        body = msgspec.msgpack.decode(recipient.unseal(context, sealed), type=kind)
     except (ValueError, RecursionError, InputError) as error:
         raise InputError("bad_envelope", f"a message cannot be used: {error}") from None
     return OpenedEnvelope(sender, envelope.nonce, body)

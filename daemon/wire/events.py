@@ -30,6 +30,7 @@ class DecisionEvent(Struct, frozen=True, tag="decision"):
     template_version: int | None = None
     pad: str | None = None
     from_cache: bool | None = None  # It is null on a box without an office.
+    order: int | None = None  # The box had carried out the office's orders up to this number.
 
 
 class StabilityEvent(Struct, frozen=True, tag="stability"):

@@ -1,33 +1,65 @@
 """The questions that a box asks its office, and the office's replies. Each goes in an envelope.
 
-Only the box asks, and it repeats a question until it has a reply. It accepts a reply only while
-that question's nonce is open. The office changes something only if the question holds a secret
-that the office gave out for it: a heartbeat's `ticket`, or a go-ahead's `grant`.
-
-The office numbers its orders. `as_of` is the latest order that a statement takes into account,
-so a box can put statements and orders in sequence however they were delayed.
+The office is the only writer. It records every change as an order, in one numbered hash chain.
+A question names the box's position in that chain, and a reply brings the orders that follow it.
+So a reply's body is true at a known position, and a restored office sees that a box is ahead of it.
 """
 
 import hashlib
 from enum import StrEnum
 from typing import Annotated
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct
 
 from paraph.daemon.wire.health import DeviceState
-from paraph.daemon.wire.operations import Count, Op, Text
+from paraph.daemon.wire.operations import Count, Op, RequestId, Text
 from paraph.daemon.wire.reasons import Reason
 from paraph.settings import Name
 
 LOCK_AFTER_REJECTIONS = 5
 MAX_FINGERPRINTS = 20
 MAX_VOUCHED = 100
-
-Rejections = Annotated[int, Meta(ge=0, le=LOCK_AFTER_REJECTIONS)]
+MAX_RETURNED = 100
 
 
 def digest_of(template: bytes) -> bytes:
     return hashlib.sha256(template).digest()
+
+
+class Position(Struct, frozen=True):
+    """A place in the chain of orders."""
+
+    number: Count = 0
+    hash: bytes = b""
+
+
+class OrderKind(StrEnum):
+    ENROL = "enrol"
+    CONFIRM = "confirm"
+    REPLACE = "replace"
+    ERASE = "erase"
+    LOCK = "lock"
+    UNLOCK = "unlock"
+    REVOKE = "revoke"
+
+
+class SignedOrder(Struct, frozen=True):
+    """What a box keeps of an order. Only the office can read the `token`, which it signed."""
+
+    id: str
+    position: Position
+    token: bytes
+
+
+class Order(Struct, frozen=True):
+    signed: SignedOrder
+    kind: OrderKind
+    subject: str  # This is a customer, or for `revoke` a key id.
+    digest: bytes  # It identifies the template that the order brought, if any.
+    locked: bool | None  # The customer's lock is now so. None leaves it as it is.
+    redone: bool  # A restored office took the order back from a box.
+    void: bool  # It was taken back, but a later order has overruled it.
+    request_id: str | None  # It is given only to the box that asked for the change.
 
 
 class MessageBody(Struct, frozen=True, tag=str.lower):
@@ -35,56 +67,46 @@ class MessageBody(Struct, frozen=True, tag=str.lower):
 
 
 class Sync(MessageBody, frozen=True):
-    """The heartbeat, which also announces the box's key. The reply is `Orders`."""
+    """The heartbeat, which also announces the box's key. The reply is `Synced`."""
 
-    ticket: str  # It comes from the latest `Orders`, and shows that this is no recording.
-    cursor: Count  # The box has carried out every order up to this number.
     epoch: Name
     first_seq: Count  # This is the oldest event that the box can still send.
     last_seq: Count
     # The office takes events that are blanked, or signed by a former key, only from here.
     vouched: Annotated[list[bytes], Meta(max_length=MAX_VOUCHED)]
-    claims: list[str]  # The box may still send these requests' changes. Its others are dropped.
+    # These are the tokens of orders that the office may have lost, oldest first.
+    returned: Annotated[list[bytes], Meta(max_length=MAX_RETURNED)]
     state: DeviceState
     reason: Text | None
     pad: Text | None
 
 
 class Fetch(MessageBody, frozen=True):
-    """The reply is `Standing`."""
+    """The reply is `Standing`, with the template unless the box has the one with this digest."""
 
     customer: Text
-    version: Count  # The box has this version of the template, or 0 for none.
     epoch: Name
-    pen_data: bool = True  # If false, the reply has no fingerprints.
-    digest: bytes = b""  # A restored office may reuse a version, so the digest is compared too.
-
-
-class Claim(MessageBody, frozen=True):
-    """Asks for permission to change a customer. The reply is `GoAhead`."""
-
-    request: Name
-    op: Op
-    customer: Text
-    binding: bool  # If false, it only asks whether the change would be allowed.
-    based_on: Count | None = None  # For `confirm`, this is the version that was added to.
+    digest: bytes = b""
+    fingerprints: bool = True
 
 
 class Change(MessageBody, frozen=True):
-    """A change that the box has committed after a go-ahead. The reply is `Receipt`."""
+    """Asks the office to make a change. The reply is `Committed`, or `Receipt` for a dry run."""
 
-    request: Name
+    request_id: RequestId
+    op: Op
     customer: Text
-    grant: Name
-    template: bytes | None
+    template: bytes | None = None
+    based_on: bytes | None = None  # For `confirm`, this is the digest of the former template.
+    dry_run: bool = False
 
 
 class Offer(MessageBody, frozen=True):
-    """A customer from before the box had this office. The reply is `Receipt`."""
+    """A template that the office may lack. The reply is `Standing`."""
 
     customer: Text
     template: bytes
-    rejections: Rejections
+    rejections: Annotated[int, Meta(ge=0, le=LOCK_AFTER_REJECTIONS)] = 0
     locked: bool = False
 
 
@@ -92,65 +114,66 @@ class Accepted(MessageBody, frozen=True):
     """Lets other boxes recognise a replay of an accepted signature. The reply is `Receipt`."""
 
     customer: Text
-    as_of: Count
+    as_of: Count  # The box had carried out the orders up to this number.
     unix_s: float
     fingerprint: Annotated[bytes, Meta(max_length=4096)]
 
 
-class OrderKind(StrEnum):
-    ERASE = "erase"
-    REPLACE = "replace"
-    LOCK = "lock"
-    UNLOCK = "unlock"
-
-
-class Order(Struct, frozen=True):
-    number: int
-    kind: OrderKind = field(name="decree")
-    customer: str
-    version: int  # The customer's template had this version at the time.
-
-
-class Orders(MessageBody, frozen=True):
-    ticket: str
-    orders: list[Order]
-    cursor: int  # This is the box's cursor once it has carried them out.
-    complete: bool  # No further order exists.
-    again: bool  # The office wants another `Sync` at once.
+class Synced(MessageBody, frozen=True):
     signed_seq: int  # The office has stored every event of the epoch up to this.
-    may_change: bool
+    may_enrol: bool
 
 
 class Standing(MessageBody, frozen=True):
-    as_of: int
-    version: int = 0  # It is 0 if the customer is not enrolled.
-    erased: int = 0  # This and `unlocked` number the latest such order.
-    unlocked: int = 0
+    version: int = 0  # It is 0 if the office has no template.
+    digest: bytes = b""
+    erased: bool = False
+    awaited: bool = False  # A restored office knows of a template, and waits for a box to offer it.
+    locked: bool = False
     rejections: int = 0  # These are the rejections in a row, at all boxes.
     signed_seq: int = 0  # That count includes the box's events up to this.
     template: bytes | None = None
     fingerprints: tuple[bytes, ...] = ()
-    locked: bool = False
 
 
-class GoAhead(MessageBody, frozen=True):
+class Committed(MessageBody, frozen=True):
+    version: int  # This is the new template's version, or else the one that the customer had.
     standing: Standing
-    grant: str = ""  # It is empty unless the claim was binding.
-    version: int = 0  # The new template gets this version.
 
 
 class Receipt(MessageBody, frozen=True):
-    """The box may now forget what it sent."""
-
-    kept: bool  # If false, the office has something newer and the box's copy must not be used.
-    version: int = 0  # The office gave an offered template this version.
+    pass
 
 
 class Refusal(MessageBody, frozen=True):
-    """This may be the reply to any question."""
-
     reason: Reason
 
 
-Question = Sync | Fetch | Claim | Change | Offer | Accepted
-Reply = Orders | Standing | GoAhead | Receipt | Refusal
+class Behind(MessageBody, frozen=True):
+    """The box's position is not in the office's chain, so the office has been restored.
+
+    The box goes back to `common` if it has that order, and otherwise to `start`.
+    """
+
+    common: Position
+    start: Position
+
+
+QuestionBody = Sync | Fetch | Change | Offer | Accepted
+ReplyBody = Synced | Standing | Committed | Receipt | Refusal | Behind
+
+
+class Question(Struct, frozen=True):
+    position: Position
+    ticket: str  # Each heartbeat gets a new one, which makes older messages worthless.
+    body: QuestionBody
+
+
+class Reply(Struct, frozen=True):
+    office_id: str  # It stays the same when the office's key is rotated.
+    body: ReplyBody | None  # Without one, the box carries out the orders and asks again.
+    position: Position | None = None  # The box is here once it has carried out the orders.
+    orders: list[Order] = []
+    kept: list[SignedOrder] = []  # The box keeps these too, without carrying them out.
+    pruned: int = 0  # The office no longer has the orders below this number.
+    ticket: str = ""

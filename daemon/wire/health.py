@@ -25,6 +25,7 @@ class Status(Struct, frozen=True):
     versions: dict[str, str]
     public_key: dict[str, str]  # This is a JSON Web Key.
     epoch: str | None
+    office: str | None = None  # It is `connected` or a reason, and null without an office.
 
 
 class Echo(Struct, frozen=True):
@@ -51,6 +52,8 @@ class Metrics(Struct, omit_defaults=True, kw_only=True):
     pad_connects_total: int
     broker_connects_total: int
     publish_denied_total: int
+    office_connected: int | None = None
+    office_sync_age_s: float | None = None
     seq: int | None = None
     backlog: int | None = None
     resident_bytes: int | None = None

@@ -67,7 +67,8 @@ class OfficeRule(Enum):
 
     NOTHING = auto()
     LOOKUP = auto()  # It asks about the customer, and falls back on the cache.
-    PERMISSION = auto()  # It changes the customer, which only the office can allow.
+    MAY_ENROL = auto()  # The office makes the change, for a box with this right or the next.
+    MAY_CHANGE = auto()  # The office makes the change, for a box with this right.
     FORBIDDEN = auto()  # It would change the customer without the office's knowledge.
 
 
@@ -89,6 +90,10 @@ class OpSpec(Struct, frozen=True, kw_only=True):
     # A backup still knows customers who have since been erased, replaced or locked.
     refused_after_restore: bool = False
     max_bytes: int = MAX_REQUEST_BYTES
+
+    @property
+    def is_change(self) -> bool:
+        return self.office in (OfficeRule.MAY_ENROL, OfficeRule.MAY_CHANGE)
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -124,30 +129,30 @@ class Op(StrEnum):
     ENROL = "enrol", OpSpec(
         role=Role.ENROLLER, handler="enrolment.enrol",
         required=("customer",), optional=("references", "timeout_s"),
-        needs_pad=True, trains=True, customer=CustomerRule.NEW, office=OfficeRule.PERMISSION,
+        needs_pad=True, trains=True, customer=CustomerRule.NEW, office=OfficeRule.MAY_ENROL,
         refused_after_restore=True,
     )
     CONFIRM = "confirm", OpSpec(
         role=Role.ENROLLER, handler="enrolment.confirm",
         required=("target",), optional=("customer",),
-        trains=True, office=OfficeRule.PERMISSION, refused_after_restore=True,
+        trains=True, office=OfficeRule.MAY_ENROL, refused_after_restore=True,
     )
     REPLACE = "replace", OpSpec(
         role=Role.ADMIN, handler="enrolment.replace",
         required=("customer",), optional=("references", "timeout_s"),
-        needs_pad=True, trains=True, customer=CustomerRule.ENROLLED, office=OfficeRule.PERMISSION,
+        needs_pad=True, trains=True, customer=CustomerRule.ENROLLED, office=OfficeRule.MAY_CHANGE,
     )
     ERASE = "erase", OpSpec(
         role=Role.ADMIN, handler="admin.erase", required=("customer",),
-        office=OfficeRule.PERMISSION,
+        office=OfficeRule.MAY_CHANGE,
     )
     LOCK = "lock", OpSpec(
         role=Role.ADMIN, handler="admin.lock", required=("customer",),
-        office=OfficeRule.PERMISSION,
+        office=OfficeRule.MAY_CHANGE,
     )
     UNLOCK = "unlock", OpSpec(
         role=Role.ADMIN, handler="admin.unlock", required=("customer",),
-        office=OfficeRule.PERMISSION,
+        office=OfficeRule.MAY_ENROL,
     )
     EXPORT = "export", OpSpec(
         role=Role.ADMIN, handler="admin.export",

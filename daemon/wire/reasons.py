@@ -44,9 +44,13 @@ class Reason(StrEnum):
     TIMEOUT = "timeout", RETRY, "No signature was finished in time. Ask again."
     CANCELLED = "cancelled", RETRY, "The request was cancelled. Send a new one to go on."
     TOO_LITTLE_INK = "too_little_ink", RETRY, "Too little was written. Ask for the full signature."
-    TOO_LONG = "too_long", RETRY, "The signature took over 40 s. Ask for the usual signature."
+    TOO_LONG = "too_long", RETRY, "The signature took too long. Ask for the usual signature."
     TOO_SIMPLE = "too_simple", RETRY, "This is too simple to verify. Ask for the full signature."
-    OUTLIER = "outlier", RETRY, "A signature is unlike the others. Ask for the usual signature."
+    OUTLIER = (
+        "outlier",
+        RETRY,
+        "This is unlike the other signatures. Ask for the usual one, or use replace if it changed.",
+    )
     SAMPLES_LOST = "samples_lost", RETRY, "The pad lost samples. Sign again; check its cable."
 
     # The box.
@@ -68,10 +72,16 @@ class Reason(StrEnum):
     REVOKED = "revoked", REFER, "The office has revoked this box. Take it out of service."
     NOT_PERMITTED = "not_permitted", REFER, "The office does not allow this at this box."
     RATE_LIMITED = "rate_limited", FALLBACK, "This box has fetched too many templates. Wait."
-    CHANGING = "changing", RETRY, "A box is changing this customer's record. Ask again shortly."
+    # No request ends like this, but stored answers and proofs may hold it.
+    CHANGING = "changing", RETRY, "A box was changing this customer's record. Ask again."
+    UNCONFIRMED = (
+        "unconfirmed",
+        REFER,
+        "The office did not reply, and may have made the change. Check before you ask again.",
+    )
 
-    # Signatures kept from a verification.
-    NOT_KEPT = "not_kept", REFER, "No signature is kept for this customer and target."
+    # Templates and signatures that the box keeps.
+    NOT_KEPT = "not_kept", REFER, "This box does not hold that. Export it at the box that used it."
     NOT_CONFIRMABLE = (
         "not_confirmable",
         REFER,

@@ -5,12 +5,11 @@ from sqlalchemy import Connection, case, func, select
 
 from paraph.daemon.wire.answers import Outcome
 from paraph.daemon.wire.health import DeviceState
-from paraph.office import devices, orders
+from paraph.office import devices, erasures
 from paraph.office.alerts import MEANINGS, Alert
-from paraph.office.changes import LEASE_S
 from paraph.office.devices import Device, Trust
 from paraph.office.streams import Stream
-from paraph.office.tables import alerts, claims, events, streams
+from paraph.office.tables import alerts, events, streams
 
 ALERT_DAYS = 7
 MAX_ALERTS = 200
@@ -19,7 +18,7 @@ SPIKE_REJECTIONS = 5
 
 KINDS = (
     "silent", "no_pad", "unavailable", "gap", "rejection_spike", *Alert,
-    "change_overdue", "erasure_outstanding", "unapproved",
+    "erasure_outstanding", "unapproved",
 )  # fmt: skip
 
 
@@ -38,7 +37,6 @@ def findings(connection: Connection, silent_after_s: float, now_unix: float) -> 
         *_gaps(connection),
         *_spikes(connection, now_unix),
         *_alerts(connection, now_unix),
-        *_overdue(connection, {box.key_id: box.name for box in boxes}, now_unix),
         *_erasures(connection),
     ]
     return sorted(found, key=lambda finding: KINDS.index(finding.kind))
@@ -63,7 +61,9 @@ def _gaps(connection: Connection) -> list[Finding]:
     rows = connection.execute(select(streams).where(streams.c.last_seq > streams.c.signed_seq))
     return [
         Finding(
-            "gap", gap.box, f"Events are missing from seq {gap.signed_seq + 1} of {gap.last_seq}"
+            "gap",
+            gap.box,
+            f"Events of {gap.name} are missing from seq {gap.signed_seq + 1} of {gap.last_seq}",
         )
         for gap in (Stream(*row) for row in rows)
     ]
@@ -90,19 +90,10 @@ def _alerts(connection: Connection, now_unix: float) -> list[Finding]:
     recent = select(alerts).where(alerts.c.at_unix > now_unix - ALERT_DAYS * 86_400)
     rows = connection.execute(recent.order_by(alerts.c.at_unix.desc()).limit(MAX_ALERTS))
     return [
-        Finding(row.kind, row.box, MEANINGS[Alert(row.kind)], row.customer, row.at_unix)
-        for row in rows
-    ]
-
-
-def _overdue(connection: Connection, names: dict[str, str], now_unix: float) -> list[Finding]:
-    rows = connection.execute(select(claims).where(claims.c.at_unix < now_unix - LEASE_S))
-    message = "It was allowed to {} this customer, and has not said that it did"
-    return [
         Finding(
-            "change_overdue",
-            names.get(row.key_id, ""),
-            message.format(row.op),
+            row.kind,
+            row.box,
+            ": ".join(filter(None, (MEANINGS[Alert(row.kind)], row.detail))),
             row.customer,
             row.at_unix,
         )
@@ -112,7 +103,7 @@ def _overdue(connection: Connection, names: dict[str, str], now_unix: float) -> 
 
 def _erasures(connection: Connection) -> list[Finding]:
     found = []
-    for erasure in orders.erasures(connection, limit=20):
+    for erasure in erasures.listing(connection, limit=20):
         owing = erasure.outstanding
         boxes = ", ".join(owing[:3]) + (f" and {len(owing) - 3} more" if owing[3:] else "")
         message = (

@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from paraph.daemon.wire.client import LOOPBACK
 from paraph.errors import InputError, ParaphError
-from paraph.office import customers, devices, orders
+from paraph.office import customers, devices, erasures
 from paraph.office.config import OfficeConfig, WebSettings
 from paraph.office.database import OfficeDatabase
 from paraph.office.export import ExportFormat, export
@@ -59,12 +59,12 @@ def make_app(config: OfficeConfig, database: OfficeDatabase, service: OfficeServ
         with database.reading() as connection:
             master = customers.find(connection, name)
             entries = history.of_customer(connection, name, HISTORY_SHOWN)
-            erasures = orders.erasures(connection, name, limit=1)
+            erased = erasures.listing(connection, name, limit=1)
         return render_template(
             "customer.html",
             customer=master,
             locked=master.locked,
-            erasures=erasures,
+            erasures=erased,
             entries=entries,
             scores=history.chart(entries, ("score", "threshold")),
             stability=history.chart(entries, ("global",), (0, 1)),

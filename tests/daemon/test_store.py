@@ -218,7 +218,7 @@ def test_no_request_reads_a_table_that_grows(box):
     statements = []
     box.store._connection.set_trace_callback(statements.append)
     box.ask("confirm", target=box.verify(genuine(5))["request_id"])
-    box.controller.responses.recover()
+    box.controller.responses.recover(running=[])
     box.ask("erase", customer="alice")
     box.store._connection.set_trace_callback(None)
     plans = {row[3] for sql in statements for row in box.store.query(f"EXPLAIN QUERY PLAN {sql}")}

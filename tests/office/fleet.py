@@ -3,13 +3,16 @@
 import json
 from itertools import count
 
+from sqlalchemy import select
+
 from paraph.daemon.config import OfficeSettings, Retention
 from paraph.daemon.wire.client import Connected, Message
-from paraph.daemon.wire.envelope import open_envelope
-from paraph.daemon.wire.fleet import OrderKind, Question
-from paraph.office import customers, devices, orders
+from paraph.daemon.wire.fleet import OrderKind
+from paraph.office import backup, customers, devices, erasures, retention, tables
+from paraph.office.changes import Changes
 from paraph.office.config import OfficeConfig
 from paraph.office.database import OfficeDatabase
+from paraph.office.devices import Rights
 from paraph.office.export import ExportFormat, export
 from paraph.office.message_handler import MessageHandler
 from paraph.office.web.findings import findings
@@ -92,26 +95,25 @@ class Fleet:
     def settings(self, **options):
         return OfficeSettings(self.database.key.public, **options)
 
-    def box(self, name, *, may_change=True, retention=None, **options):
+    def box(self, name, *, rights=Rights.CHANGE, retention=None, **options):
         box = self.lone_box(
             name, office=self.settings(**options), retention=retention or Retention()
         )
-        self.approve(box, may_change=may_change)
+        self.approve(box, rights=rights)
         return box
 
     def lone_box(self, name, **settings):
         self.boxes.append(FleetBox(self, name, **settings))
         return self.boxes[-1]
 
-    def approve(self, box, *, may_change=True):
+    def approve(self, box, *, rights=Rights.CHANGE):
         self.run()
         with self.database.changing() as connection:
-            devices.approve(connection, box.key_id, may_change=may_change)
+            devices.approve(connection, box.key_id, rights=rights)
         self.run(SYNC_S)
 
     def revoke(self, box):
-        with self.database.changing() as connection:
-            devices.revoke(connection, box.key_id)
+        self.order("revoke", box.key_id)
 
     def run(self, seconds=0):
         """Lets the time pass, and then everything be said that is due."""
@@ -132,7 +134,7 @@ class Fleet:
             self.handler.store_events(events)
         for question in questions:
             self.asked.append(question)
-            body = open_envelope(question.topic, question.payload, Question, self.database.key).body
+            body = self.handler.read(question).question.body
             if self.passes(body):
                 self.replied.append(self.answer(question))
                 if self.returns(body):
@@ -145,7 +147,8 @@ class Fleet:
 
     def order(self, kind, customer="alice"):
         with self.database.changing() as connection:
-            orders.issue(connection, OrderKind(kind), customer, "operator", self.clock.unix())
+            changes = Changes(connection, self.database.keys, self.clock.unix())
+            changes.issue(OrderKind(kind), customer, "operator")
 
     def master(self, customer="alice"):
         with self.database.reading() as connection:
@@ -153,7 +156,23 @@ class Fleet:
 
     def erasure(self, customer="alice"):
         with self.database.reading() as connection:
-            return orders.erasures(connection, customer)[0]
+            return erasures.listing(connection, customer)[0]
+
+    def orders(self):
+        with self.database.reading() as connection:
+            return list(connection.scalars(select(tables.orders.c.kind).order_by("number")))
+
+    def prune(self, **times):
+        with self.database.changing() as connection:
+            retention.prune(connection, keep_s=self.config.events_days * 86_400, **times)
+
+    def back_up(self):
+        path = self.folder / f"office-{next(self.attempts)}.backup"
+        backup.back_up(self.database, path)
+        return path
+
+    def restore(self, path):
+        backup.restore(self.database, path)
 
     def findings(self):
         with self.database.reading() as connection:

@@ -5,12 +5,13 @@ import json
 from msgspec.structs import replace
 
 from paraph.daemon.config import Retention
+from paraph.daemon.publisher import EVENT_BURST, EVENTS_A_SECOND
 from paraph.daemon.store.keys import BoxKeys
 from paraph.daemon.wire.chain import SignedEvent, sign_event
 from paraph.daemon.wire.events import AdminAction, AdminEvent
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.drivers.status import PadFault, PadStatus
-from paraph.office import events
+from paraph.office import retention, streams
 from tests.office.fleet import SYNC_S
 
 
@@ -124,6 +125,45 @@ def test_a_pruned_event_is_not_taken_in_again(fleet):
     [event] = make_events(fleet.box("north"), 1)
     fleet.run(1)
     with fleet.database.changing() as connection:
-        events.prune(connection, fleet.clock.unix() + 1)
+        retention.prune(connection, keep_s=1, elapsed_s=2, now_unix=fleet.clock.unix() + 2)
     fleet.handler.store_events([event.encode()])
     assert fleet.events() == []
+
+
+def test_a_clock_that_jumps_ahead_prunes_nothing(fleet, shops):
+    fleet.order("lock")
+    fleet.settle()
+    before, year_s = (fleet.events(), fleet.orders()), 365 * 86_400
+    for elapsed_s, jump_s in ((3, 2 * year_s), (2 * year_s, 0)):
+        fleet.prune(elapsed_s=elapsed_s, now_unix=fleet.clock.unix() + jump_s)
+        assert (fleet.events(), fleet.orders()) == before
+    fleet.prune(elapsed_s=0, now_unix=fleet.clock.unix() + 2 * year_s)
+    assert (fleet.events(), fleet.orders()) == ([], ["lock"])
+
+
+def test_a_gap_that_will_never_be_filled_can_be_closed(fleet):
+    box = fleet.box("north")
+    fleet.carries = lambda payload: json.loads(payload)["seq"] != 2
+    make_events(box, 4)
+    fleet.settle()
+    fleet.revoke(box)
+    assert fleet.findings() == [("gap", "shop/north")]
+    with fleet.database.changing() as connection:
+        streams.close_gap(connection, f"shop/north/{box.store.epoch}", fleet.clock.unix())
+    assert fleet.findings() == [("events_lost", "shop/north")]
+    assert [event["seq"] for event in fleet.events()] == [1, 3, 4]
+
+
+def test_events_are_sent_again_at_a_pace_and_after_new_ones(fleet):
+    box = fleet.lone_box("north")
+    make_events(box, 900)
+    for _ in range(2):
+        box.take_sent()
+        fleet.clock.advance(60)
+    box.send("events", seq=1)
+    assert len(box.take_sent()[1]) == EVENT_BURST
+    make_events(box, 1)
+    fleet.clock.advance(1)
+    numbers = [json.loads(event)["seq"] for event in box.take_sent()[1]]
+    assert numbers[:2] == [901, EVENT_BURST + 1]
+    assert len(numbers) in (EVENTS_A_SECOND - 1, EVENTS_A_SECOND)

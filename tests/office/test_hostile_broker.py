@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paraph.daemon.wire.envelope import Envelope, open_envelope, seal_envelope
-from paraph.daemon.wire.fleet import Change, Fetch, Question, Standing
+from paraph.daemon.wire.fleet import Change, Fetch, Position, Question, Reply, Standing
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.errors import InputError
 from tests.daemon.box import ending, genuine, stranger
 from tests.office.fleet import SYNC_S, but
 
 TILL, OFFICE, OTHER = (PrivateKey.generate() for _ in range(3))
-FETCH = Fetch("alice", 0, "epoch")
+FETCH = Question(Position(), "", Fetch("alice", "epoch"))
 ENVELOPE = seal_envelope("topic", "n" * 16, FETCH, TILL, OFFICE.public)
 
 
@@ -43,9 +43,9 @@ def test_garbage_is_one_error(payload):
         open_envelope("topic", payload, Question, OFFICE)
 
 
-def test_old_replies_give_no_template_no_unlock_and_no_go_ahead(fleet, shops):
+def test_old_replies_give_no_template_no_unlock_and_no_done(fleet, shops):
     north, south = shops
-    south.enrolment("replace")
+    south.enrolment("replace", writer=stranger)
     fleet.order("lock")
     fleet.run(SYNC_S)
     north.online = south.online = False
@@ -60,7 +60,7 @@ def test_old_replies_give_no_template_no_unlock_and_no_go_ahead(fleet, shops):
     request_id = south.send("unlock", customer="alice")
     for reply in fleet.replied:
         south.hear(reply)
-    assert south.complete(request_id)["reason"] == "office_unreachable"
+    assert south.complete(request_id)["reason"] == "unconfirmed"
 
 
 def test_a_box_obeys_only_the_pinned_key(fleet, shops):
@@ -68,7 +68,7 @@ def test_a_box_obeys_only_the_pinned_key(fleet, shops):
     fleet.run(SYNC_S)
     request_id = south.send("verify", customer="alice", transaction="t")
     nonce = msgspec.json.decode(south.questions[-1].payload)["nonce"]
-    erased = Standing(2**50, erased=2**50)
+    erased = Reply(fleet.database.id, Standing(erased=True), south.store.office.position)
     topic = south.config.topics.office_reply
     south.hear(seal_envelope(topic, nonce, erased, OTHER, south.keys.device.public))
     assert ending(south.complete(request_id, genuine(20))) == ("accepted", None)
@@ -81,7 +81,7 @@ def test_a_template_that_was_held_back_cannot_undo_an_erasure(fleet, shops):
     fleet.run()
     held_back = fleet.replied[-1]
     fleet.order("erase")
-    east.service.office.heartbeat._due_mono = 0
+    east.service.office.rpc.has_news = True
     fleet.run()
     east.hear(held_back)
     assert not east.holds()
@@ -109,12 +109,16 @@ def test_old_questions_undo_no_replacement_and_no_lock(fleet, shops):
     assert north.genuine() == ("no_decision", "locked")
 
 
-def test_an_unlock_that_was_held_back_does_not_lift_a_later_lock(fleet, shops):
-    fleet.passes = but(Change)
-    shops[0].ask("unlock", customer="alice")
+@pytest.mark.parametrize("meanwhile", ["a lock", "a heartbeat"])
+def test_an_unlock_that_was_held_back_lifts_nothing_later(fleet, shops, meanwhile):
     fleet.order("lock")
-    fleet.passes = but()
-    fleet.settle()
+    fleet.run(SYNC_S)
+    fleet.passes = but(Change)
+    assert ending(shops[0].ask("unlock", customer="alice")) == ("failed", "unconfirmed")
+    held_back = fleet.asked[-1]
+    assert isinstance(fleet.handler.read(held_back).question.body, Change)
+    fleet.order("lock") if meanwhile == "a lock" else fleet.run(SYNC_S)
+    fleet.answer(held_back)
     assert shops[0].genuine() == ("no_decision", "locked")
 
 

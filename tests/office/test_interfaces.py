@@ -4,9 +4,11 @@ import csv
 import io
 import json
 import re
+import sqlite3
 import ssl
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from http.client import HTTPSConnection
 from pathlib import Path
@@ -22,7 +24,7 @@ from typer.testing import CliRunner
 
 from paraph.cli.office import command
 from paraph.daemon.config import OfficeSettings
-from paraph.daemon.wire.keys import PrivateKey
+from paraph.daemon.wire.keys import PrivateKey, PublicKey
 from paraph.errors import InputError, ParaphError
 from paraph.office.config import OfficeConfig, WebSettings, load_office_config
 from paraph.office.database import KEY_FILE, SQLITE_FILE, OfficeDatabase
@@ -30,6 +32,7 @@ from paraph.office.service import OfficeService
 from paraph.office.tables import metadata
 from paraph.office.web.pages import make_app
 from paraph.office.web.server import serving
+from tests.daemon.box import genuine
 from tests.deploy.installation import Installation
 from tests.rig import paraph
 from tests.rig.office import Office
@@ -117,6 +120,81 @@ def test_an_operator_approves_erases_and_revokes(fleet, shops, office):
     ]
 
 
+def test_the_offices_key_is_rotated_without_an_outage(fleet, shops, office):
+    north, south = shops
+    earlier = fleet.back_up()
+    north.ask("lock", customer="alice")
+    new_key = PublicKey.parse(office("rotate").strip())
+    service = OfficeService(fleet.config, fleet.database)
+    service.maintain()
+    assert service.key_changed
+    fleet.restore(earlier)
+    assert fleet.database.key.public.raw == new_key.raw
+    fleet.settle()
+    assert south.genuine()[1] == "locked"
+    with pytest.raises(InputError, match="shop/north, shop/south"):
+        office("retire")
+    for box in shops:
+        box.config = replace(box.config, office=fleet.settings())
+        box.start()
+    fleet.settle()
+    office("retire")
+    office("unlock", "alice")
+    assert fleet.database.key_path.read_text().count("BEGIN") == 1
+    assert (north.genuine()[0], fleet.box("east").genuine()[0]) == ("accepted", "accepted")
+    assert fleet.orders().count("enrol") == 1
+
+
+def test_a_backup_is_private_and_only_a_backup_is_restored(fleet, shops, office, tmp_path):
+    path, events = tmp_path / "office.backup", fleet.events()
+    office("backup", str(path))
+    assert path.stat().st_mode & 0o077 == 0
+    with pytest.raises(InputError, match="exists"):
+        office("backup", str(path))
+    for content, cause in ((b"", "not a backup"), (b"text" * 999, "not a database")):
+        (tmp_path / "other").write_bytes(content)
+        with pytest.raises(InputError, match=cause):
+            office("restore", str(tmp_path / "other"))
+    shops[0].genuine()
+    office("restore", str(path))
+    assert fleet.events() == events
+    fleet.settle()
+    assert fleet.events(shops[0]) == shops[0].events()
+
+
+def test_an_erasure_beside_a_reader_does_not_wait_and_is_scrubbed_later(fleet, shops, office):
+    def files():
+        return b"".join(path.read_bytes() for path in fleet.config.state_dir.iterdir())
+
+    if fleet.config.database:
+        pytest.skip("only SQLite has a write-ahead log that the office can empty")
+    shops[0].verify(genuine(20), transaction="receipt-4711")
+    service = OfficeService(fleet.config, fleet.database)
+    service.maintain()
+    with closing(sqlite3.connect(fleet.config.state_dir / SQLITE_FILE)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM events").fetchall()
+        office("erase", "alice")
+        service.maintain()
+        assert (fleet.database.scrub_due, b"receipt-4711" in files()) == (True, True)
+    service.maintain()
+    assert b"receipt-4711" not in files()
+
+
+def test_no_commit_or_checkpoint_overlaps_another_connections_commit(fleet):
+    """That overlap is what SQLite's WAL-reset bug needs."""
+    if fleet.config.database:
+        pytest.skip("the bug is SQLite's")
+    other, steps = OfficeDatabase(fleet.config), []
+    scrubbing = threading.Thread(target=lambda: (other.scrub(), steps.append("checkpoint")))
+    with fleet.database.changing():
+        scrubbing.start()
+        scrubbing.join(0.3)
+        steps.append("commit")
+    scrubbing.join()
+    assert steps == ["commit", "checkpoint"]
+
+
 def test_an_export_passes_the_audit_also_after_an_erasure(fleet, shops, office, tmp_path):
     office("erase", "alice")
     fleet.settle()
@@ -133,6 +211,8 @@ def test_an_export_passes_the_audit_also_after_an_erasure(fleet, shops, office, 
         (("unlock", "nobody"), "not enrolled"),
         (("erase", "a\0b"), "control characters"),
         (("erasures", "nobody"), "no erasure"),
+        (("revoke", "nobody"), "no device"),
+        (("close-gap", "shop/north/1"), "has no gap"),
     ],
 )
 def test_a_command_names_what_is_wrong(office, arguments, cause):

@@ -13,17 +13,16 @@ from paraph.daemon.machine.events import (
     Duplicate,
     Failed,
     OfficeAgreed,
-    TemplateFetched,
     Tick,
     Trained,
 )
 from paraph.daemon.machine.state import State
-from paraph.daemon.wire.operations import OfficeRule, Op
+from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason
 from tests.daemon.test_machine import RULES, asked, key
 
-OPS = [Op.VERIFY, Op.CANCEL, *(op for op in Op if op.spec.office is OfficeRule.PERMISSION)]
-NEWS = ["sign", "train", "clear", "fetch", "fail", "repeat", "tick"]
+OPS = [Op.VERIFY, Op.CANCEL, *(op for op in Op if op.spec.is_change)]
+NEWS = ["sign", "train", "clear", "fail", "repeat", "tick"]
 
 
 def inputs(move, number, target):
@@ -37,8 +36,7 @@ def inputs(move, number, target):
     return [
         {
             "train": Trained(target.key, None),
-            "clear": OfficeAgreed(target.key),
-            "fetch": TemplateFetched(target.key),
+            "clear": OfficeAgreed(target.key, "a"),
             "fail": Failed(target.key, Reason.OFFICE_UNREACHABLE),
             "repeat": replace(asked(target.op, duplicate=Duplicate.SAME), call=target),
         }[move]
@@ -48,7 +46,7 @@ def inputs(move, number, target):
 @settings(max_examples=200)
 @given(st.lists(st.tuples(st.sampled_from(OPS + NEWS * 2), st.integers(0, 3)), min_size=20))
 def test_each_request_ends_once_and_only_the_office_clears_one(moves):
-    rules, state = replace(RULES, has_office=True), State(pad_ready=True)
+    rules, state = replace(RULES, office_timeout_s=15), State(pad_ready=True)
     admitted, ended = set(), Counter()
     for number, (move, choice) in enumerate(moves, start=1):
         target = state.calls[choice % len(state.calls)] if state.calls else None
@@ -58,6 +56,6 @@ def test_each_request_ends_once_and_only_the_office_clears_one(moves):
             for ending in (each for each in actions if isinstance(each, do.Completion)):
                 ended[ending.call.key] += 1
                 if isinstance(ending, do.Work) and ending.call.op is not Op.CANCEL:
-                    assert event == OfficeAgreed(ending.call.key)
+                    assert event == OfficeAgreed(ending.call.key, "a")
             assert {call.key for call in state.calls} == admitted - ended.keys()
     assert set(ended.values()) <= {1}

@@ -3,13 +3,16 @@
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from paraph.daemon.office_client.cache import apply_order
-from paraph.daemon.wire.fleet import Change, Order, Sync
+from paraph.daemon.wire.fleet import Order, Position, SignedOrder, Sync
 from paraph.office import orders
+from paraph.office.devices import Rights
 from tests.daemon.box import ending, genuine, stranger
 from tests.office.fleet import SYNC_S, but
 
+ACCEPTED = ("accepted", None)
 GONE, LOCKED = ("no_decision", "not_enrolled"), ("no_decision", "locked")
 
 
@@ -52,10 +55,8 @@ def test_events_that_arrive_after_the_erasure_are_blanked(fleet, shops):
 
 def test_an_erasure_at_one_box_holds_for_all(fleet, shops):
     north, south = shops
-    fleet.passes = but(Change)
     assert ending(north.ask("erase", customer="alice")) == ("done", None)
-    assert south.genuine() == ("no_decision", "changing")
-    fleet.passes = but()
+    assert south.genuine() == GONE
     fleet.settle()
     assert (south.holds(), fleet.erasure().origin) == (False, "shop/north")
     assert ending(north.ask("erase", customer="bob")) == ("failed", "not_enrolled")
@@ -129,18 +130,76 @@ def test_a_box_can_lock_and_unlock_for_all(shops):
     assert north.genuine() == ("accepted", None)
 
 
-def test_rejections_that_overtake_an_enrolment_still_lock(fleet):
-    north = fleet.box("north")
-    fleet.passes = but(Change)
-    north.enrol()
-    assert [north.forged()[1] for _ in range(6)] == ["mismatch"] * 5 + ["locked"]
-    fleet.passes = but()
+def test_an_offline_boxs_old_rejections_do_not_undo_an_unlock(fleet, shops):
+    north, south = shops
+    south.online = False
+    assert [south.forged()[1] for _ in range(6)] == ["mismatch"] * 5 + ["locked"]
+    assert ending(north.ask("unlock", customer="alice")) == ("done", None)
+    south.online = True
     fleet.settle()
-    assert north.genuine() == LOCKED
+    assert len(fleet.events(south)) == len(south.events())
+    assert (fleet.master().rejections, north.genuine(), south.genuine()) == (0, ACCEPTED, ACCEPTED)
+
+
+def test_an_offline_boxs_old_acceptance_clears_no_newer_rejection(fleet, shops):
+    north, south = shops
+    south.online = False
+    south.forged()
+    assert south.genuine() == ACCEPTED
+    for _ in range(3):
+        north.forged()
+    south.online = True
+    fleet.settle()
+    assert fleet.master().rejections == 3
+    assert (south.genuine(), fleet.master().rejections) == (ACCEPTED, 0)
+
+
+def test_a_box_that_starts_once_without_its_office_misses_no_order(fleet, shops):
+    north, south = shops
+    assert ending(north.ask("erase", customer="alice")) == ("done", None)
+    for box in shops:
+        box.config, with_office = replace(box.config, office=None), box.config
+        box.start()
+        box.config = with_office
+        box.start()
+    fleet.settle()
+    assert (north.genuine(), south.genuine(), fleet.master().version) == (GONE, GONE, 0)
+
+
+def test_a_box_that_has_missed_pruned_orders_gives_up_its_cache(fleet, shops):
+    north, south = shops
+    fleet.revoke(south)
+    south.online = False
+    for name in ("alice", "bob"):
+        fleet.order("erase", name)
+    fleet.settle()
+    fleet.prune(elapsed_s=1e8, now_unix=fleet.clock.unix() + 1e8)
+    assert (fleet.orders(), south.holds()) == (["erase"], True)
+    fleet.approve(south)
+    south.online = True
+    fleet.settle()
+    assert (south.holds(), north.store.query("SELECT count(*) FROM orders")) == (False, [(1,)])
+
+
+def test_an_order_stays_until_every_box_in_service_has_passed_it(fleet, shops):
+    shops[1].online = False
+    for kind in ("erase", "lock"):
+        fleet.order(kind)
+    fleet.settle()
+    fleet.prune(elapsed_s=1e8, now_unix=fleet.clock.unix() + 1e8)
+    assert fleet.orders()[-2:] == ["erase", "lock"]
+
+
+def test_a_box_keeps_an_erasure_without_the_customers_id(fleet, shops):
+    fleet.order("erase")
+    fleet.settle()
+    kept = shops[1].store.query("SELECT token FROM orders")
+    assert len(kept) == 2
+    assert not any(b"alice" in token for (token,) in kept)
 
 
 def test_only_an_erasure_that_is_carried_out_ends_the_customers_verification(fleet, shops):
-    east = fleet.box("east", may_change=False)
+    east = fleet.box("east", rights=Rights.VERIFY)
     for box, erasure, verification in (
         (east, ("failed", "not_permitted"), ("accepted", None)),
         (shops[0], ("done", None), GONE),
@@ -154,8 +213,18 @@ def test_only_an_erasure_that_is_carried_out_ends_the_customers_verification(fle
 def test_an_order_of_an_unknown_kind_unlocks_nobody(fleet, shops):
     north, _ = shops
     north.ask("lock", customer="alice")
+    unlock = Order(
+        SignedOrder("", Position(99, b"hash"), b""),
+        "unlock",
+        "alice",
+        b"",
+        False,
+        False,
+        False,
+        None,
+    )
     with pytest.raises(AssertionError), north.store.transaction():
-        apply_order(north.store, Order(2**50, "suspend", "alice", 1))
+        apply_order(north.store, replace(unlock, kind="suspend"))
     assert north.store.customers.find("alice").locked
 
 

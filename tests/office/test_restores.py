@@ -4,7 +4,6 @@ import json
 
 import pytest
 from msgspec.structs import replace
-from sqlalchemy import delete, insert, select
 
 from paraph.daemon.maintenance.audit.auditor import Auditor
 from paraph.daemon.maintenance.backup import back_up
@@ -12,9 +11,10 @@ from paraph.daemon.maintenance.public_keys import PinnedKey
 from paraph.daemon.maintenance.restore import restore
 from paraph.daemon.maintenance.rotate import rotate
 from paraph.daemon.store.keys import DEVICE_KEY, read_keys
+from paraph.daemon.wire.fleet import Sync
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.office import tables
 from tests.daemon.box import ending, stranger
+from tests.office.fleet import but
 
 RECOVERY = PrivateKey.generate()
 ACCEPTED, DONE = ("accepted", None), ("done", None)
@@ -101,14 +101,89 @@ def test_a_backup_from_before_the_office_waits_for_an_admin(fleet, backup):
     assert (box.genuine(), box.genuine("bob")) == (GONE, ACCEPTED)
 
 
-def test_a_version_that_a_restored_office_gives_out_again_is_fetched_anew(fleet, shops):
+def test_a_rotated_key_keeps_its_boxs_rights(fleet, shops):
+    north, _ = shops
+    north.store.close()
+    rotate(north.config, DEVICE_KEY)
+    start(north)
+    fleet.approve(north, rights=None)
+    assert ending(north.ask("erase", customer="alice")) == DONE
+
+
+def test_a_restored_office_takes_every_kind_of_order_back(fleet, shops):
     north, south = shops
-    with fleet.database.reading() as connection:
-        saved = connection.execute(select(tables.customers)).mappings().all()
-    assert ending(south.ask("confirm", target=south.answers[-1]["request_id"])) == DONE
-    with fleet.database.changing() as connection:
-        connection.execute(delete(tables.customers))
-        connection.execute(insert(tables.customers), [dict(row) for row in saved])
+    stolen = fleet.box("stolen")
+    for name in ("bob", "carol", "dave", "erin"):
+        north.enrol(name)
+    fleet.order("lock", "dave")
+    fleet.settle()
+    earlier = fleet.back_up()
+    fleet.order("erase")
+    fleet.revoke(stolen)
+    assert north.enrolment("replace", "bob", stranger) == north.enrolment(customer="fay") == DONE
+    assert ending(north.ask("lock", customer="carol")) == DONE
+    assert ending(north.ask("unlock", customer="dave")) == DONE
+    assert north.genuine("erin") == ACCEPTED
+    assert ending(north.ask("confirm", target=north.answers[-1]["request_id"])) == DONE
+    confirmed, stolen.online = fleet.master("erin").digest, False
+    fleet.restore(earlier)
+    fleet.settle()
+
+    east = fleet.box("east")
+    for box in (south, east):
+        reasons = [box.genuine(name)[1] for name in ("alice", "bob", "carol", "dave", "fay")]
+        assert reasons == ["not_enrolled", "mismatch", "locked", None, None]
+    assert fleet.master("erin").digest == confirmed
+    stolen.online = True
+    assert stolen.genuine("erin") == ("no_decision", "revoked")
+    assert [kind for kind, _ in fleet.findings()].count("restored") == 7
+
+
+def test_a_box_does_not_trust_an_office_that_is_behind_it(fleet, shops):
+    north, south = shops
+    earlier = fleet.back_up()
+    fleet.order("erase")
+    fleet.settle()
+    fleet.restore(earlier)
+    north.online, fleet.passes = False, but(Sync)
+    assert (south.genuine(), south.holds()) == (("no_decision", "office_unreachable"), False)
+    fleet.passes = but()
+    fleet.settle()
+    assert (south.genuine(), fleet.erasure().outstanding) == (GONE, ["shop/north"])
+
+
+def test_a_replaced_signer_stays_out_even_if_the_new_template_is_lost(fleet, shops):
+    north, south = shops
+    earlier = fleet.back_up()
     assert north.enrolment("replace", writer=stranger) == DONE
     fleet.settle()
-    assert south.genuine() == ("rejected", "mismatch")
+    fleet.boxes.remove(north)
+    fleet.restore(earlier)
+    fleet.settle()
+    assert south.genuine() == fleet.box("east").genuine() == GONE
+    assert (south.enrolment("replace"), south.genuine()) == (DONE, ACCEPTED)
+
+
+def test_a_returned_order_does_not_undo_what_was_taken_away_since(fleet, shops):
+    north, south = shops
+    fleet.order("lock")
+    earlier, south.online = fleet.back_up(), False
+    assert ending(north.ask("unlock", customer="alice")) == north.enrolment(customer="bob") == DONE
+    fleet.restore(earlier)
+    fleet.order("lock")
+    fleet.order("erase", "bob")
+    fleet.settle()
+    assert (north.genuine()[1], north.genuine("bob"), north.holds("bob")) == ("locked", GONE, False)
+
+
+def test_a_revoked_box_returns_its_own_revocation(fleet, shops):
+    north, south = shops
+    earlier, north.online = fleet.back_up(), False
+    fleet.revoke(south)
+    fleet.settle()
+    fleet.restore(earlier)
+    fleet.settle()
+    assert south.genuine() == ("no_decision", "revoked")
+    fleet.approve(south)
+    fleet.settle()
+    assert south.genuine() == ACCEPTED

@@ -2,11 +2,10 @@
 
 import pytest
 from msgspec.structs import replace
-from sqlalchemy import delete
 
-from paraph.daemon.wire.fleet import Change, Claim, Offer
-from paraph.office import tables
-from paraph.office.changes import LEASE_S
+from paraph.daemon.wire.fleet import Change, Offer
+from paraph.daemon.wire.operations import Op
+from paraph.office.devices import Rights
 from paraph.office.message_handler import MessageHandler
 from tests.daemon.box import ending, genuine, stranger
 from tests.office.fleet import SYNC_S, but
@@ -52,7 +51,8 @@ def test_an_offline_box_changes_nobody(fleet, shops, op):
     fleet.run(SYNC_S)
     box = fleet.box("east") if op == "enrol" else shops[1]
     box.online = False
-    assert box.enrolment(op, writer=stranger) == ("failed", "office_unreachable")
+    reason = "office_unreachable" if Op(op).spec.needs_pad else "unconfirmed"
+    assert ending(box.ask(op, customer="alice")) == ("failed", reason)
     box.online = True
     fleet.settle()
     assert box.genuine() == ACCEPTED
@@ -62,7 +62,7 @@ def test_only_an_approved_device_fetches_and_only_some_change(fleet, shops):
     box = fleet.lone_box("east", office=fleet.settings())
     assert box.genuine() == undecided("not_approved")
     assert ("unapproved", "shop/east") in fleet.findings()
-    fleet.approve(box, may_change=False)
+    fleet.approve(box, rights=Rights.VERIFY)
     assert box.genuine() == ACCEPTED
     for op in ("enrol", "replace", "erase", "lock", "unlock"):
         assert box.enrolment(op) == ("failed", "not_permitted")
@@ -121,64 +121,97 @@ def test_a_confirmed_signature_reaches_the_other_boxes(fleet, shops):
     assert north.events("decision")[-1]["template_version"] == fleet.master().version == 2
 
 
-def test_a_change_survives_a_restart_and_meanwhile_nobody_uses_the_old(fleet, shops):
+def test_a_change_that_never_arrives_is_unconfirmed_and_changes_nothing(fleet, shops):
     north, south = shops
-    fleet.passes = but(Change)
-    assert north.enrolment("replace", writer=stranger) == DONE
-    north.start()
-    fleet.run(2 * LEASE_S)
-    fleet.settle()
-    assert south.genuine() == undecided("changing")
-    assert north.genuine() == MISMATCH
-    assert ("change_overdue", "shop/north") in fleet.findings()
+    fleet.passes = lambda body: not (isinstance(body, Change) and body.template)
+    assert north.enrolment("replace", writer=stranger) == ("failed", "unconfirmed")
+    assert north.answers[-1]["next"] == "refer"
     fleet.passes = but()
     fleet.settle()
-    assert south.genuine() == MISMATCH
+    assert (north.genuine(), south.genuine()) == (ACCEPTED, ACCEPTED)
 
 
-def test_a_box_that_dies_with_a_go_ahead_blocks_nobody_for_long(fleet):
-    north, south = fleet.box("north"), fleet.box("south")
-    fleet.passes = but(Change)
-    assert north.enrolment(writer=stranger) == DONE
-    north.online, fleet.passes = False, but()
-    assert south.enrolment() == ("failed", "changing")
-    fleet.run(LEASE_S)
-    assert south.enrolment() == DONE
-    north.online = True
-    fleet.settle()
-    assert ("set_aside", "shop/north") in fleet.findings()
-    assert north.genuine() == ACCEPTED
-
-
-def test_a_go_ahead_that_never_arrived_is_given_up(fleet, shops):
+@pytest.mark.parametrize("cut_off_by", ["silence", "a crash"])
+def test_after_a_lost_reply_the_next_sync_tells(fleet, shops, cut_off_by):
     north, south = shops
-    fleet.returns = lambda body: not (isinstance(body, Claim) and body.binding)
-    assert north.enrolment("replace", writer=stranger) == ("failed", "office_unreachable")
-    fleet.run(SYNC_S)
-    assert south.genuine() == ACCEPTED
-
-
-def test_an_office_that_has_lost_a_customer_gets_them_back(fleet, shops):
-    north, south = shops
-    fleet.passes = but(Change)
-    north.enrol("bob")
-    with fleet.database.changing() as connection:  # as in a backup from before both enrolments
-        connection.execute(delete(tables.customers))
-        connection.execute(delete(tables.claims))
-    fleet.passes = but()
-    assert south.genuine() == ACCEPTED
-    fleet.settle()
-    east = fleet.box("east")
-    assert (east.genuine(), east.genuine("bob")) == (ACCEPTED, ACCEPTED)
-
-
-def test_a_lost_receipt_costs_only_a_repeat(fleet):
-    north = fleet.box("north")
     fleet.returns = but(Change)
-    north.enrol()
-    fleet.returns = but()
+    request_id = north.send("erase", customer="alice")
+    fleet.run()
+    if cut_off_by == "a crash":
+        north.start()
+    assert ending(north.complete(request_id)) == ("failed", "unconfirmed")
     fleet.settle()
-    assert (fleet.master().version, north.store.outbox.first(), fleet.findings()) == (1, None, [])
+    told = north.events("admin")[-1]
+    assert (told["action"], told["request_id"]) == ("erase", request_id)
+    assert (north.holds(), south.holds(), fleet.orders().count("erase")) == (False, False, 1)
+
+
+def test_a_change_that_is_sent_again_gets_the_same_reply(fleet):
+    north, lost = fleet.box("north"), iter([True, True])
+    fleet.returns = lambda body: (
+        not (isinstance(body, Change) and body.template and next(lost, False))
+    )
+    assert north.enrolment() == DONE
+    assert (fleet.master().version, fleet.orders().count("enrol"), fleet.findings()) == (1, 1, [])
+
+
+def test_a_change_cannot_be_cancelled_once_it_has_gone_to_the_office(shops):
+    north, _ = shops
+    request_id = north.send("lock", customer="alice")
+    north.send("cancel", target=request_id)
+    assert ending(north.answers[-1]) == ("failed", "pending")
+    assert ending(north.complete(request_id)) == DONE
+
+
+def test_changes_that_are_asked_at_once_all_succeed(fleet, shops):
+    north, _ = shops
+    asked = [north.send("erase", customer=name) for name in ("alice", *"bcdefgh")]
+    fleet.run()
+    assert [north.complete(each)["reason"] for each in asked] == [None] + ["not_enrolled"] * 7
+
+
+def test_a_box_may_enrol_without_the_right_to_take_away(fleet):
+    box = fleet.box("north", rights=Rights.ENROL)
+    assert (box.enrolment(), box.genuine()) == (DONE, ACCEPTED)
+    assert ending(box.ask("confirm", target=box.answers[-1]["request_id"])) == DONE
+    assert ending(box.ask("unlock", customer="alice")) == DONE
+    for op in ("replace", "erase", "lock"):
+        assert box.enrolment(op) == ("failed", "not_permitted")
+
+
+def test_export_of_a_customer_who_is_not_cached_does_not_advise_enrolling(fleet, shops):
+    east = fleet.box("east")
+    east.config.peers["other"] = shops[0].keys.device.public
+    answer = east.ask("export", customer="alice", peer="other")
+    assert (answer["reason"], "nrol" in answer["message"]) == ("not_kept", False)
+
+
+def test_status_and_metrics_say_how_the_box_stands_with_its_office(fleet):
+    def shown():
+        fleet.run(SYNC_S)
+        fleet.run(SYNC_S)
+        return box.status["state"], box.status["reason"], box.metrics["office_connected"]
+
+    box = fleet.lone_box("north", office=fleet.settings())
+    assert (*shown(), box.status["office"]) == ("ready", "not_approved", 0, "not_approved")
+    fleet.approve(box)
+    assert (*shown(), box.status["office"]) == ("ready", None, 1, "connected")
+    box.online = False
+    assert shown() == ("ready", "office_unreachable", 0)
+    fleet.run(73 * 3600)
+    assert shown() == ("unavailable", "office_unreachable", 0)
+    assert box.metrics["office_sync_age_s"] > 73 * 3600
+
+
+def test_the_latency_includes_the_wait_for_the_office(fleet, shops):
+    north, _ = shops
+    request_id = north.send("verify", customer="alice", transaction="t")
+    fleet.run()
+    north.sign(genuine(20))
+    fleet.clock.advance(2)
+    north.complete(request_id)
+    fleet.run(SYNC_S)
+    assert north.metrics["decision_latency_max_ms"] == 2000
 
 
 def test_a_box_brings_its_customers_along_but_the_office_has_the_last_word(fleet, shops):
@@ -194,27 +227,20 @@ def test_a_box_brings_its_customers_along_but_the_office_has_the_last_word(fleet
     assert box.holds("bob")
     fleet.passes = but()
     fleet.settle()
-    assert ("set_aside", "shop/east") in fleet.findings()
+    assert ("declined", "shop/east") in fleet.findings()
     assert (box.genuine(), shops[1].genuine("bob")) == (ACCEPTED, ACCEPTED)
     assert not box.holds("carol")
 
 
-def test_the_cache_is_bounded_but_keeps_what_the_office_has_not_signed_for(fleet):
-    box, names = fleet.box("north", max_cached=1), ["alice", "bob", "carol", "dave"]
-
-    def held_after_a_while():
-        with box.store.transaction():
-            box.store.query("DELETE FROM signatures")  # as once they are measured and have expired
-        fleet.settle()
-        return list(filter(box.holds, names))
-
+def test_the_cache_is_bounded(fleet):
+    box, names = fleet.box("north", max_cached=1), ["alice", "bob", "carol"]
     for name in names:
-        fleet.passes = but(Change) if name in names[2:] else but()
         box.enrol(name)
         fleet.run(1)
-    assert held_after_a_while() == ["carol", "dave"]
-    fleet.passes = but()
-    assert held_after_a_while() == ["dave"]
+    with box.store.transaction():
+        box.store.query("DELETE FROM signatures")  # They go once they are measured and old.
+    fleet.settle()
+    assert list(filter(box.holds, names)) == ["carol"]
     assert box.genuine() == ACCEPTED
 
 

@@ -114,8 +114,9 @@ def test_the_chain_module_checks_events():
 
 
 def test_the_fleet_module_defines_the_bodies():
-    questions = {"Sync", "Fetch", "Claim", "Change", "Offer", "Accepted"}
-    replies = {"Orders", "Standing", "GoAhead", "Receipt", "Refusal"}
+    """`Claim`, `GoAhead` and `Orders` went with the protocol that used them."""
+    questions = {"Sync", "Fetch", "Change", "Offer", "Accepted"}
+    replies = {"Standing", "Receipt", "Refusal"}
     assert (questions | replies) - set(dir(import_module("paraph.daemon.wire.fleet"))) == set()
 
 

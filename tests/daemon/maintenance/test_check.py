@@ -6,9 +6,12 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from paraph.daemon.config import VerifierSettings, load_config
+from paraph.daemon.config import OfficeSettings, VerifierSettings, load_config
+from paraph.daemon.maintenance import check
 from paraph.daemon.maintenance.check import check_box, check_broker
+from paraph.daemon.store.state_dir import lock_state_dir
 from paraph.daemon.wire.client import MqttSettings
+from paraph.daemon.wire.health import DeviceState, Status
 from paraph.drivers.settings import PadSettings
 from paraph.simulator.virtual_pad import VirtualPad
 from tests.daemon.box import FakeClock
@@ -116,3 +119,15 @@ def test_what_an_anonymous_client_may_ask(installed, tmp_path, version, op, resu
         *findings, _ = check_broker(replace(installed, mqtt=login))
     assert [grade for grade, _ in findings] == ["ok", result]
     assert (f"ask for {op};" in findings[1][1]) == (result != "ok")
+
+
+@pytest.mark.parametrize(
+    ("office", "grade"),
+    [("connected", "ok"), ("office_unreachable", "failed"), ("not_approved", "failed")],
+)
+def test_the_office_is_graded_by_the_daemons_status(box, monkeypatch, office, grade):
+    status = Status(DeviceState.READY, None, None, None, {}, {}, None, office)
+    monkeypatch.setattr(check, "check_broker", lambda _: (("ok", ""), ("ok", ""), status))
+    config = replace(box.config, office=OfficeSettings(box.keys.device.public))
+    with lock_state_dir(config.state_dir):
+        assert {each.check: each.result for each in check_box(config, box.clock)}["office"] == grade

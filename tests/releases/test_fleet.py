@@ -125,9 +125,6 @@ class TestTheOfficeBeforeTheUnsentChanges:
         assert verify(chain.behind, "rejected-four-times", "stranger") == ("rejected", "mismatch")
         assert refusal(chain.behind, "rejected-four-times") == LOCKED
 
-    def test_an_open_claim_keeps_the_old_template_out_of_use(self, chain):
-        assert refusal(chain.behind, "unsent-replace") == ("no_decision", "changing")
-
 
 class TestTheTillWithUnsentChanges:
     @pytest.fixture(scope="class")
