@@ -8,12 +8,13 @@ from msgspec import Struct
 
 from paraph.daemon.store import Store
 from paraph.daemon.wire.answers import Progress, Response
-from paraph.daemon.wire.client import Client, Delivered, Message
+from paraph.daemon.wire.client import Client, Delivered, Message, Oversize
 from paraph.daemon.wire.health import Metrics, Status
+from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call, Malformed
 from paraph.daemon.wire.topics import Topics
 
-# This is half of what paho keeps in flight, so that an answer never queues behind events.
+# This is half of the client's most in flight, so that an answer seldom queues behind events.
 EVENT_WINDOW = 10
 # A broker drops what a slow subscriber leaves in its queue: mosquitto does past 1,000 messages.
 EVENTS_A_SECOND = 100
@@ -24,11 +25,20 @@ DENIED_PAUSE_S = 10
 log = logging.getLogger(__name__)
 
 
+class _Asker(Struct, frozen=True):
+    """Just enough of a request to address another answer to it."""
+
+    op: str
+    request_id: str | None
+    correlation: bytes | None
+
+
 class Publisher:
     def __init__(self, client: Client, topics: Topics, store: Store) -> None:
         self._client, self._topics, self._store = client, topics, store
         self._undelivered: set[int] = set()
         self._seq_by_mid: dict[int, int] = {}  # These events are not yet acknowledged.
+        self._asker_by_mid: dict[int, _Asker] = {}  # These answers may yet prove too large.
         self._next_seq: int | None = None
         self._resending = range(0)
         self._paused_until_mono = self._paced_mono = -math.inf
@@ -49,7 +59,11 @@ class Publisher:
         self.connects += connected
 
     def answer(self, to: Call | Malformed, response: Response) -> None:
-        self._send(self._topics.response(to.op), response, correlation=to.correlation)
+        mid = self._send(self._topics.response(to.op), response, correlation=to.correlation)
+        if mid is not None:
+            self._asker_by_mid[mid] = _Asker(
+                op=to.op, request_id=response.request_id, correlation=to.correlation
+            )
 
     def progress(self, call: Call, progress: Progress) -> None:
         self._send(self._topics.progress, progress, correlation=call.correlation)
@@ -102,22 +116,36 @@ class Publisher:
         """A broker acknowledges in order, so each event's acknowledgement covers those before."""
         self._undelivered.discard(delivery.mid)
         seq = self._seq_by_mid.pop(delivery.mid, None)
+        asker = self._asker_by_mid.pop(delivery.mid, None)
+        if asker and delivery.oversize:
+            self._answer_too_large(asker, delivery.oversize)
         if delivery.denied:
             self.denied += 1
             if not self._denying:
                 log.error("the broker denies the daemon's messages: check its ACL")
             self._denying = True
-            if seq:
-                self._next_seq = min(seq, self._next_seq or seq)
-                self._seq_by_mid.clear()
-                self._paused_until_mono = self._store.clock.mono() + DENIED_PAUSE_S
+        if seq and (delivery.denied or delivery.oversize):
+            # Skipping the event would leave a gap in the chain, so it waits for the broker's admin.
+            self._next_seq = min(seq, self._next_seq or seq)
+            self._seq_by_mid.clear()
+            self._paused_until_mono = self._store.clock.mono() + DENIED_PAUSE_S
         elif seq:
             self.sent_seq = max(self.sent_seq, seq)
 
+    def _answer_too_large(self, asker: _Asker, oversize: Oversize) -> None:
+        """Send an error instead. It has no proof, because the stored answer still stands."""
+        response = Response.failure(
+            op=asker.op,
+            request_id=asker.request_id,
+            reason=Reason.TOO_LARGE,
+            message=f"The answer has {oversize}. Raise that limit, and repeat the request.",
+        )
+        self._send(self._topics.response(asker.op), response, correlation=asker.correlation)
+
     def _send(
         self, topic: str, body: Struct, *, retained: bool = False, correlation: bytes | None = None
-    ) -> None:
-        self._publish(Message(topic, msgspec.json.encode(body), retained, correlation))
+    ) -> int | None:
+        return self._publish(Message(topic, msgspec.json.encode(body), retained, correlation))
 
     def _publish(self, message: Message) -> int | None:
         mid = self._client.publish(message)

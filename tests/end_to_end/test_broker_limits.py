@@ -2,10 +2,12 @@
 
 import os
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
 from paraph.cli.demo.broker import embedded_broker
+from paraph.daemon.publisher import DENIED_PAUSE_S, Publisher
 from paraph.daemon.wire.client import (
     BlockingClient,
     Client,
@@ -16,8 +18,11 @@ from paraph.daemon.wire.client import (
     MqttSettings,
     Oversize,
 )
+from paraph.daemon.wire.keys import PrivateKey
 from paraph.errors import ParaphError
-from tests.rig import Mosquitto, new_id, wait_for
+from tests.daemon.box import Box
+from tests.end_to_end.conftest import with_alice
+from tests.rig import Mosquitto, Rig, new_id, wait_for
 from tests.rig.brokers import PUBLISH, SUBSCRIBE, RabbitMq, Relay
 
 LIMIT_BYTES = 32768
@@ -163,3 +168,50 @@ def test_a_command_is_told_that_its_request_is_too_large(mosquitto):
         with pytest.raises(ParaphError, match=f"broker's limit of {LIMIT_BYTES}") as raised:
             list(client.listen(60))
     assert raised.value.code == "too_large"
+
+
+def set_packet_limit(rig, limit_bytes):
+    """Restart the broker with another limit, and wait until the daemon is back."""
+    rig.broker.stop()
+    wait_for(lambda: not rig.client.subscribed.is_set(), "the end of the connection")
+    since = rig.client.mark()
+    settings = rig.broker.config.read_text().partition("max_packet_size")[0]
+    rig.broker.config.write_text(f"{settings}max_packet_size {limit_bytes}\n")
+    rig.broker.start()
+    rig.client.wait("status", since, state="ready")
+
+
+def test_an_answer_over_the_limit_is_an_error_until_the_limit_is_raised(tmp_path):
+    peers = {"peers.other": str(PrivateKey.generate().public)}
+    export = {"request_id": new_id(), "customer": "alice", "peer": "other"}
+    with Rig(with_alice(tmp_path), settings=peers) as rig:
+        set_packet_limit(rig, 4096)
+        answer = rig.client.ask("export", **export)
+        assert (answer["outcome"], answer["reason"]) == ("failed", "too_large")
+        assert "the broker's limit of 4096" in answer["message"]
+        assert rig.client.ask("lock", customer="alice")["outcome"] == "done"
+
+        set_packet_limit(rig, 1 << 20)
+        assert len(rig.client.ask("export", **export)["bundle"]) > 4096
+
+
+def test_an_event_over_the_limit_waits_and_leaves_no_gap(tmp_path):
+    box = Box(tmp_path)
+    box.enrol()
+    box.ask("lock", customer="alice")
+    sent = []
+    client = SimpleNamespace(publish=lambda message: sent.append(message) or len(sent))
+    publisher = Publisher(client, box.config.topics, box.store)
+    publisher.set_connected(True)
+    publisher.send_events()
+    first_round = list(sent)
+    publisher.delivered(Delivered(1, denied=False, oversize=Oversize(600, 500)))
+    for mid in range(2, len(sent) + 1):
+        publisher.delivered(Delivered(mid, denied=False))
+    publisher.send_events()
+    assert (publisher.sent_seq, sent) == (0, first_round)
+
+    box.clock.advance(DENIED_PAUSE_S)
+    publisher.send_events()
+    assert sent == 2 * first_round
+    assert len(first_round) > 1
