@@ -12,7 +12,7 @@ from paraph.models.signature import Signature
 
 
 class PadInput:
-    def __init__(self, reader: PadReader, pause_s: float, clock: Clock) -> None:
+    def __init__(self, reader: PadReader, pause_s: float | None, clock: Clock) -> None:
         self._reader, self._pause_s, self._clock = reader, pause_s, clock
         self._capture: Capture | None = None
         self.status = PadStatus(PadFault.ABSENT, "looking for the pad")
@@ -27,7 +27,7 @@ class PadInput:
         match action:
             case StartCapture():
                 self._close()
-                self._capture = Capture(self._clock.mono(), self._pause_s)
+                self._capture = Capture(self._clock.mono(), self._pause_s or 1.5)
                 self._reader.begin_signature()
             case FinishCapture() if self._capture:
                 return _as_events(self._capture.request_finish(self._clock.mono()))

@@ -2,6 +2,7 @@
 
 from collections import deque
 from contextlib import suppress
+from itertools import groupby
 
 import msgspec
 
@@ -11,7 +12,13 @@ from paraph.drivers.catalogue.profiles import PROFILES, Transport
 from paraph.drivers.protocols import framing
 from paraph.drivers.protocols.reports import Decoder, PadDescription, Sampler
 from paraph.drivers.status import PadError, PadFault
-from paraph.drivers.transports import Chunk, Connection, FeatureConnection, SerialConnection
+from paraph.drivers.transports import (
+    HIDRAW_QUEUE_REPORTS,
+    Chunk,
+    Connection,
+    FeatureConnection,
+    SerialConnection,
+)
 
 WRONG_MODE_BAD_READS = 30
 RECENT_SAMPLES = 256  # at least a second's worth on any pad
@@ -34,13 +41,23 @@ class Pad:
         self.recent: deque[PenSample] = deque(maxlen=RECENT_SAMPLES)
 
     def decode(self, chunks: list[Chunk]) -> list[PenSample]:
-        samples = [
-            self._sampler.sample(report, chunk.arrival_mono)
-            for chunk in chunks
-            for report in self._decoder.feed(chunk.data)
-        ]
+        samples = []
+        for arrival_mono, together in groupby(chunks, lambda chunk: chunk.arrival_mono):
+            read = [chunk.data for chunk in together]
+            reports = (report for data in read for report in self._decoder.feed(data))
+            samples += [self._sampler.sample(report, arrival_mono) for report in reports]
+            if self._overflowed(read):
+                samples.append(self._sampler.overflow(arrival_mono))
         self.recent.extend(samples)
         return samples
+
+    def _overflowed(self, read: list[bytes]) -> bool:
+        """A read that found hidraw's queue full may have gained one more report meanwhile.
+
+        A longer one came over the simulator's terminal, which drops nothing.
+        """
+        on_hidraw = PROFILES[self.description.model].transport is Transport.HIDRAW
+        return b"" in read or (on_hidraw and 0 <= len(read) - HIDRAW_QUEUE_REPORTS <= 1)
 
     @property
     def bad_reads(self) -> int:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from paraph.drivers.capture.collector import BRIEF_LIFT_S
+from paraph.drivers.capture.earlier_ink import BRIEF_LIFT_S
 from paraph.drivers.capture.samples import PenInput
 from paraph.drivers.connect import explain, open_pad
 from paraph.drivers.pad import WRONG_MODE_BAD_READS, Pad
@@ -46,7 +46,8 @@ class PadReader(threading.Thread):
     """Reads the pad all the time, so that no ink waits in a buffer for the next customer.
 
     It calls `post` on its own thread whenever the status changes. During a capture it also
-    posts the pen input, at least every READ_S.
+    posts the pen input, at least every READ_S. At other times it posts only ink, which may
+    continue the last signature.
     """
 
     def __init__(self, settings: PadSettings, post: Callable[[PadEvent], object]) -> None:
@@ -130,7 +131,7 @@ class PadReader(threading.Thread):
     def _forward_input(self, pad: Pad) -> None:
         self.heartbeat_mono = until_mono = time.monotonic()
         samples = pad.decode(pad.connection.read(READ_S))
-        if self._capturing:
+        if self._capturing or any(sample.down or sample.after_overflow for sample in samples):
             self._post(PenInput(pad.description.label, tuple(samples), until_mono))
 
     def _watch_mode(self, pad: Pad) -> None:

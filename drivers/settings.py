@@ -1,6 +1,6 @@
 """The `[pad]` table of the configuration."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -8,7 +8,6 @@ from msgspec import Meta
 from paraph.drivers.catalogue.profiles import PROFILES
 
 RECORDING = "recording"
-DEFAULT_PAUSE_S = 1.5
 
 _Millimetres = Annotated[float, Meta(ge=10, le=2000)]
 
@@ -23,7 +22,8 @@ class PadSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     baud: Annotated[int, Meta(ge=1200, le=1_000_000)] | None = None
     width_mm: _Millimetres | None = None
     height_mm: _Millimetres | None = None
-    pause_s: Annotated[float, Meta(ge=0.5, le=40)] = DEFAULT_PAUSE_S
+    rotation: Literal[0, 90, 180, 270] = 0  # how far the pad is turned clockwise, in degrees
+    pause_s: Annotated[float, Meta(ge=0.5, le=40)] | None = None  # without it, the ink decides
 
     def __post_init__(self) -> None:
         models = [*PROFILES, RECORDING]

@@ -11,7 +11,7 @@ from paraph.drivers.transports import Chunk
 from paraph.models.signature import Signature
 from paraph.simulator.catalogue import make_device
 from paraph.simulator.devices import ReportDevice, SerialDevice, SimulatedDevice
-from paraph.simulator.faults import NO_FAULTS, Faults, disturb
+from paraph.simulator.faults import NO_FAULTS, Faults
 
 
 class LoopbackConnection:
@@ -58,7 +58,7 @@ def pen_input(
     """Return the pen input of a whole signature that starts at `start_mono`."""
     device = make_device(model)
     pad = connect(model, device)
-    traffic = disturb(device.traffic(signature), faults)
+    traffic = device.traffic(signature, faults)
     chunks = [Chunk(start_mono + at_s, data) for at_s, data in traffic]
     until_mono = chunks[-1].arrival_mono if chunks else start_mono
     return PenInput(pad.description.label, tuple(pad.decode(chunks)), until_mono)

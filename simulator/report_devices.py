@@ -9,6 +9,7 @@ from paraph.drivers.protocols import input_events as events
 from paraph.drivers.protocols.layout import MOUSE_REPORT_ID, Layout
 from paraph.drivers.protocols.reports import PadDescription, PenReport, Scale
 from paraph.drivers.protocols.wacom_stu import Feature
+from paraph.drivers.transports import HIDRAW_QUEUE_REPORTS
 from paraph.simulator.devices import ReportDevice
 
 TEST_USB_ID = "1209:0001"  # set aside for tests by pid.codes
@@ -78,12 +79,16 @@ def _fill(layout: Layout, length: int, report: PenReport, ticks: int, sequence: 
 
 
 class LayoutPad(_ModeSwitchedDevice):
+    queue_reports = HIDRAW_QUEUE_REPORTS
+
     def __init__(
         self, description: PadDescription, layout: Layout, length: int, scale: Scale, switch: bytes
     ) -> None:
         super().__init__(switch)
         self.description, self.scale = description, scale
         self._layout, self._length = layout, length
+        if field := layout.pressure:
+            self.pressure_limit = (1 << field.bits - field.signed) - 1
         self._ticks_per_report = 50 if description.model == "hid-pen" else 1
 
     def encode(self, report: PenReport) -> bytes:
@@ -146,6 +151,7 @@ class Stu(ReportDevice):
     """An STU-540. `inking` and `inked` tell what a customer would see."""
 
     scale = Scale(10800, 6480, 100, 100, 1023)
+    pressure_limit = 4095
     _LAYOUTS = (wacom_stu.BASIC, wacom_stu.TIMED, wacom_stu.NUMBERED, wacom_stu.TIMED_AND_NUMBERED)
     description = PadDescription(
         "wacom-stu",
@@ -202,6 +208,7 @@ class EventPen(ReportDevice):
     """An evdev pen. Like the kernel, it sends only changed values and no empty frames."""
 
     scale = Scale(21600, 13500, 100, 100, 2047)
+    pressure_limit = 2**31 - 1
     description = PadDescription("evdev", "Simulated input pen", TEST_USB_ID, scale=scale)
 
     def __init__(self) -> None:

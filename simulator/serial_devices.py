@@ -107,6 +107,7 @@ class Framed(SerialDevice):
     def __init__(self, device: ReportDevice) -> None:
         self.device = device
         self.scale, self.rate_hz = device.scale, device.rate_hz
+        self.queue_reports, self.pressure_limit = device.queue_reports, device.pressure_limit
         self._deframer = framing.Deframer()
 
     def encode(self, report: PenReport) -> bytes:

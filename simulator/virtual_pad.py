@@ -15,7 +15,8 @@ from paraph.errors import InputError
 from paraph.files import naming
 from paraph.models.signature import Signature
 from paraph.simulator.catalogue import as_serial_device, make_device
-from paraph.simulator.faults import NO_FAULTS, Faults, disturb
+from paraph.simulator.faults import NO_FAULTS, Faults
+from paraph.simulator.fitting import HOVER_S
 
 LISTEN_S = 0.05
 
@@ -74,14 +75,14 @@ class VirtualPad:
         """Play a signature in real time. Return when it ends or the pad is unplugged."""
         self._answer_host()  # its last command may be the one that starts the stream
         with self._lock:
-            traffic = self._line.traffic(signature)
+            traffic = self._line.traffic(signature, faults)
         start_mono = time.monotonic()
-        for at_s, clump in groupby(disturb(traffic, faults), lambda chunk: chunk.arrival_mono):
+        for at_s, clump in groupby(traffic, lambda chunk: chunk.arrival_mono):
             # The schedule is absolute, so that a late wake-up is caught up as on a real line.
             if self._unplugged.wait(start_mono + at_s - time.monotonic()):
                 return
             self.send(b"".join(chunk.data for chunk in clump))
-        if traffic and traffic[-1].arrival_mono >= faults.unplug_after_s:
+        if signature.duration_s + 2 * HOVER_S + faults.pause_s >= faults.unplug_after_s:
             self.unplug()
 
     def send(self, data: bytes) -> None:

@@ -1,24 +1,26 @@
 """Collects one signature from pen input. It reads no clock: all times come with the input."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from paraph.drivers.capture.samples import PenInput, PenSample
-from paraph.drivers.capture.timing import Timeline, rebuild_clock
-from paraph.drivers.settings import DEFAULT_PAUSE_S
+from paraph.drivers.capture.earlier_ink import EarlyInkFilter
+from paraph.drivers.capture.samples import PenInput, PenSample, on_one_pressure_scale
+from paraph.drivers.capture.timing import Timeline, has_gap_in_the_air, rebuild_clock
+from paraph.drivers.capture.worn_tip import MAX_AIR_PRESSURE, NOISE, with_true_lifts
 from paraph.models.signature import MAX_DURATION_S, MAX_SAMPLES, Floats, Signature
 
+SHORT_PAUSE_S = 0.7  # ends a signature that is plainly whole
+LONG_PAUSE_S = 5.0  # ends any other; a slow signer's pause between two names is shorter
+CHECK_EVERY_S = 0.2  # how often a pen that seems to rest is checked for a worn tip
 MIN_INK_MM = 3.0
 MIN_CONTACT_S = 0.1
 MAX_LOST_SHARE = 0.05
 MAX_LOST_RUN_S = 0.1
 BEHIND_S = 0.15  # a reader that has been silent for this long has fallen behind
 CATCH_UP_S = 0.05
-BRIEF_LIFT_S = 0.5  # a pen that lands again this soon is still on the same signature
-TREMOR_MM = 1.0  # a pen that stays within this is resting
 GLITCH_MM = 5.0  # no hand goes this far and back within two samples
 
 
@@ -36,36 +38,7 @@ SAMPLES_LOST = CaptureFault(
     "samples_lost", "part of the signature never arrived; sign again, and check the pad's cable"
 )
 PAD_FLOODING = CaptureFault("pad_flooding", "the pad sends more than any pen could; replug it")
-PAD_LOST = CaptureFault("pad_lost", "the pad went away during the signature; check its cable")
-
-
-class _EarlyInkFilter:
-    """Discards a signature begun before the capture, until the pen stops or leaves the pad.
-
-    Otherwise its last strokes would be judged as a signature and cost the customer an attempt.
-    """
-
-    def __init__(self, opened_mono: float) -> None:
-        self._opened_mono = opened_mono
-        self._in_stroke = False
-        self._until_mono = -math.inf
-        self._moved_from_mm: complex | None = None
-
-    def discards(self, sample: PenSample) -> bool:
-        if not self._in_stroke and sample.arrival_mono >= max(self._opened_mono, self._until_mono):
-            return False
-        self._in_stroke = sample.down
-        at_mm = complex(sample.x_mm, sample.y_mm)
-        if not sample.near:
-            self._moved_from_mm, self._until_mono = None, -math.inf
-        elif not sample.down:
-            self._moved_from_mm = None
-        elif self._moved_from_mm is None:
-            self._moved_from_mm = at_mm
-        elif abs(at_mm - self._moved_from_mm) > TREMOR_MM:
-            self._moved_from_mm = at_mm
-            self._until_mono = max(sample.arrival_mono, self._opened_mono) + BRIEF_LIFT_S
-        return True
+PEN_FAULTY = CaptureFault("pen_faulty", "the pen reports contact in the air; replace the pen")
 
 
 class Capture:
@@ -74,17 +47,33 @@ class Capture:
     A pen that is down but sends nothing counts as resting, because many pads report only changes.
     """
 
-    def __init__(self, opened_mono: float, pause_s: float = DEFAULT_PAUSE_S) -> None:
-        self._early_ink = _EarlyInkFilter(opened_mono)
+    def __init__(self, opened_mono: float, pause_s: float = LONG_PAUSE_S) -> None:
+        self._opened_mono = opened_mono
+        self._early_ink = EarlyInkFilter(opened_mono)
         self._pause_s = pause_s
+        self._is_whole: Callable[[Signature], bool] | None = None
         self._pad = ""
         self._samples: list[PenSample] = []
-        self._lifted_mono: float | None = None
+        self._hovered = False
+        self._steady_from: PenSample | None = None  # the pen has done nothing new since this one
+        self._seen_lifted = self._seen_partial = False  # what was found out about this pause
+        self._check_mono = -math.inf
         self._read_until_mono = opened_mono
         self._finish_mono = math.inf
         self._result: Signature | CaptureFault | None = None
         self.signing = False
         self.lost_samples = 0
+
+    def end_early_if(self, is_whole: Callable[[Signature], bool]) -> None:
+        """Let SHORT_PAUSE_S end a signature that passes this test."""
+        self._is_whole, self._seen_partial = is_whole, False
+
+    @property
+    def paused_s(self) -> float:
+        """How long the pen has been off the pad, as far as the pad has been read."""
+        if not (self._steady_from and self._seen_lifted):
+            return 0.0
+        return max(self._read_until_mono - self._steady_from.arrival_mono, 0.0)
 
     def feed(self, pen_input: PenInput) -> Signature | CaptureFault | None:
         """Add pen input. Return the result if the capture has ended, or else None."""
@@ -96,9 +85,10 @@ class Capture:
         if pen_input.until_mono >= self._finish_mono:
             return self.finish()
         if self._result is None and self.signing:
-            if self._lifted_mono is None:
+            self._look_for_worn_tip()
+            if not self._seen_lifted:
                 self._result = TOO_LONG if self._overdue(pen_input.until_mono) else None
-            elif pen_input.until_mono - self._lifted_mono >= self._pause_s:
+            elif self.paused_s >= self._pause_s or self._is_over_early():
                 return self.finish()
         return self._result
 
@@ -107,8 +97,7 @@ class Capture:
 
         On a busy box, the till's `finish` can arrive before the last strokes do.
         """
-        lifted = self.signing and self._lifted_mono is not None
-        if lifted and now_mono - self._read_until_mono < BEHIND_S:
+        if self.signing and self._seen_lifted and now_mono - self._read_until_mono < BEHIND_S:
             return self.finish()
         self._finish_mono = min(self._finish_mono, now_mono + CATCH_UP_S)
         return self._result
@@ -121,6 +110,10 @@ class Capture:
         return self._result
 
     def _take(self, sample: PenSample) -> CaptureFault | None:
+        if sample.after_overflow and sample.arrival_mono >= self._opened_mono:
+            # Whole strokes may be missing, even if the pen is in the air on both sides of the gap.
+            self.signing, self._seen_lifted = True, False
+            return SAMPLES_LOST
         if self._early_ink.discards(sample):
             # The reader starts each capture with a sample that is discarded here. Anything
             # collected before it belongs to the previous signature.
@@ -128,44 +121,73 @@ class Capture:
             self.signing = False
             return None
         if not (self.signing or sample.down):
+            self._hovered |= sample.near
             return None
         self.signing = True
-        if sample.after_overflow:
-            return SAMPLES_LOST
         if len(self._samples) == MAX_SAMPLES:
             return PAD_FLOODING
         self._samples.append(sample)
-        if sample.down:
-            self._lifted_mono = None
-            return TOO_LONG if self._overdue(sample.arrival_mono) else None
-        if self._lifted_mono is None:
-            self._lifted_mono = sample.arrival_mono
-        return None
+        if not self._is_steady(sample):
+            self._steady_from, self._seen_lifted, self._seen_partial = sample, False, False
+        self._seen_lifted |= not sample.down
+        return TOO_LONG if sample.down and self._overdue(sample.arrival_mono) else None
+
+    def _is_steady(self, sample: PenSample) -> bool:
+        """Say whether the pen is still lifted, or still at a pressure that may be a worn tip's."""
+        first = self._steady_from
+        if first is None or not sample.down:
+            return first is not None and self._seen_lifted
+        if not first.down or first.pressure is None or sample.pressure is None:
+            return False
+        return sample.pressure < MAX_AIR_PRESSURE and abs(sample.pressure - first.pressure) <= NOISE
+
+    def _look_for_worn_tip(self) -> None:
+        """A worn tip never reports a lift, so the pause must be found in its pressure."""
+        first, now_mono = self._steady_from, self._read_until_mono
+        if not (first and first.down and (first.pressure or 0) < MAX_AIR_PRESSURE):
+            return
+        if self._samples[-1].down and now_mono >= (
+            max(first.arrival_mono, self._check_mono) + CHECK_EVERY_S
+        ):
+            self._check_mono = now_mono
+            mended = with_true_lifts(self._samples, self._hovered)
+            self._seen_lifted = mended is not None and not mended[-1].down
+
+    def _is_over_early(self) -> bool:
+        if self._is_whole is None or self._seen_partial or self.paused_s < SHORT_PAUSE_S:
+            return False
+        so_far = self._assemble()
+        self._seen_partial = not (isinstance(so_far, Signature) and self._is_whole(so_far))
+        return not self._seen_partial
 
     def _overdue(self, now_mono: float) -> bool:
         return now_mono - self._samples[0].arrival_mono > MAX_DURATION_S
 
     def _assemble(self) -> Signature | CaptureFault:
-        samples = _without_glitches(self._samples)
+        if (mended := with_true_lifts(self._samples, self._hovered)) is None:
+            return PEN_FAULTY
+        samples = _without_glitches(mended)
         contacts = [index for index, sample in enumerate(samples) if sample.down]
         if len(contacts) < 2:
             return TOO_LITTLE_INK
+        samples, last = samples[contacts[0] :], contacts[-1] - contacts[0]
         timeline = rebuild_clock(samples)  # trailing hover samples improve the fit
         self.lost_samples = int(timeline.lost.sum())
         if (
             self.lost_samples > MAX_LOST_SHARE * (len(contacts) + self.lost_samples)
             or timeline.lost.max() * timeline.period_s > MAX_LOST_RUN_S
+            or has_gap_in_the_air(samples, MAX_LOST_RUN_S)
         ):
             return SAMPLES_LOST
-        if timeline.t_mono[contacts[-1]] - timeline.t_mono[contacts[0]] > MAX_DURATION_S:
+        if timeline.t_mono[last] - timeline.t_mono[0] > MAX_DURATION_S:
             return TOO_LONG
-        signature = to_signature(samples[: contacts[-1] + 1], timeline, self._pad)
+        signature = to_signature(samples[: last + 1], timeline, self._pad)
         if signature.ink_mm < MIN_INK_MM or signature.duration_s < MIN_CONTACT_S:
             return TOO_LITTLE_INK
         return signature
 
 
-def _without_glitches(samples: list[PenSample]) -> list[PenSample]:
+def _without_glitches(samples: Sequence[PenSample]) -> Sequence[PenSample]:
     """Drop lone far-off points: most serial protocols have no checksum to catch a damaged byte."""
     if len(samples) < 3:
         return samples
@@ -183,6 +205,7 @@ def _without_glitches(samples: list[PenSample]) -> list[PenSample]:
 
 def to_signature(samples: Sequence[PenSample], timeline: Timeline, pad: str) -> Signature:
     """Build a signature on the rebuilt clock, interpolating samples lost inside strokes."""
+    samples = on_one_pressure_scale(samples)
     t_s = timeline.t_mono[: len(samples)] - timeline.t_mono[0]
     down = np.array([sample.down for sample in samples])
     slots = np.where(down[1:] & down[:-1], np.rint(np.diff(t_s) / timeline.period_s), 1)

@@ -24,6 +24,7 @@ NOISE_MM = 0.06  # a step this short says nothing about speed
 JUMP = 1.4  # a step this many times its neighbours' length spans a lost sample
 LONG_JUMP = 2.5  # the same for a gap of more than three samples, which might be a rest
 CONFIRMING_READS = 4  # later reads that must stay late to confirm a gap without a jump
+AIR_JUMP_MM = 2.0  # a hovering pen's position is coarser than this only across a gap
 JITTER_SAMPLES = 3
 RATE_SPAN = 16  # samples over which the jitter of two arrivals is spread
 
@@ -68,6 +69,22 @@ def rebuild_clock(samples: Sequence[PenSample]) -> Timeline:
         lost = np.clip(numbers - max(float(np.quantile(numbers, 0.1)), 1), 0, missing + 1)
         lost *= down[1:] | down[:-1]
     return Timeline(t_mono, period_s, lost.astype(np.intp))
+
+
+def has_gap_in_the_air(samples: Sequence[PenSample], least_s: float) -> bool:
+    """Say whether samples were lost around a lift, where whole strokes may have gone with them.
+
+    Many pads are silent while the pen is lifted. One that follows the pen through the air, and
+    says when it leaves, is not: there a silence across which the pen jumps is a loss.
+    """
+    down, near = np.array([(sample.down, sample.near) for sample in samples]).T
+    steps_mm = np.abs(np.diff([complex(sample.x_mm, sample.y_mm) for sample in samples]))
+    before_mm, after_mm = np.append(0, steps_mm[:-1]), np.append(steps_mm[1:], 0)
+    hovering = ~down[:-1] & np.append(False, ~down[:-2]) & (before_mm > 0) & (not near.all())
+    followed = near[:-1] & near[1:] & (hovering | (down[:-1] & ~down[1:]))
+    silent = np.diff([sample.arrival_mono for sample in samples]) > least_s
+    jumped = steps_mm > AIR_JUMP_MM + LONG_JUMP * np.maximum(before_mm, after_mm)
+    return bool((followed & silent & jumped).any())
 
 
 def _counter_steps(counts: list[int | None]) -> Floats | None:

@@ -91,6 +91,7 @@ class LayoutDecoder:
         """`wrong_mode_ids` are the ids of reports that the pad sends only in a wrong mode."""
         self._layouts = {layout.report_id: (layout, scale) for layout, scale in layouts}
         self._wrong_mode_ids = frozenset(wrong_mode_ids)
+        self._reports_range = False
         self.bad_reads = 0
 
     def feed(self, data: bytes) -> list[PenReport]:
@@ -107,4 +108,11 @@ class LayoutDecoder:
         self.bad_reads = 0
         if layout.valid is not None and not layout.valid.read(data):
             return []
-        return [layout.read(data, scale)]
+        report = layout.read(data, scale)
+        # Some pads never set this flag. On the others it is surer than a tip, which can stick.
+        if layout.in_range is not None:
+            in_range = bool(layout.in_range.read(data))
+            self._reports_range |= in_range and report.down
+            if self._reports_range and not in_range:
+                report = report._replace(down=False, near=False)
+        return [report]

@@ -1,12 +1,16 @@
 """Pen reports in a pad's own counts, and their conversion to samples."""
 
 import math
+from collections import deque
 from typing import NamedTuple, Protocol
 
 import msgspec
 
 from paraph.drivers.capture.samples import PenSample
 from paraph.drivers.status import PadError, PadFault
+
+PRESSURE_MARGIN = 1.05  # a sensor may pass its maximum by this much without having a wider range
+OVERSHOOT_REPORTS = 3  # fewer reports in a row past that margin may be damaged ones
 
 
 class Scale(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -98,6 +102,8 @@ class Sampler:
     def __init__(self) -> None:
         self._x_mm = self._y_mm = 0.0
         self._ticks = self._sequence = 0
+        self._full_pressure = 1.0
+        self._overshoots: deque[int] = deque(maxlen=OVERSHOOT_REPORTS)
 
     def sample(self, report: PenReport, arrival_mono: float) -> PenSample:
         scale = report.scale
@@ -106,7 +112,8 @@ class Sampler:
             self._y_mm = (scale.max_y - report.y) / scale.y_per_mm
         pressure = azimuth_deg = altitude_deg = ticks = sequence = None
         if report.pressure is not None and scale.max_pressure > 0:
-            pressure = min(max(report.pressure / scale.max_pressure, 0.0), 1.0)
+            pressure = max(report.pressure / scale.max_pressure, 0.0)
+            self._learn_full_pressure(report.pressure * report.down, scale)
         if report.tilt is not None:
             azimuth_deg, altitude_deg = _orientation_deg(report.tilt, scale)
         if report.ticks is not None:
@@ -127,7 +134,22 @@ class Sampler:
             sequence=sequence,
             after_overflow=report.after_overflow,
             near=report.near,
+            full_pressure=self._full_pressure,
         )
+
+    def overflow(self, arrival_mono: float) -> PenSample:
+        """Make the sample that stands for reports which were dropped before they could be read."""
+        return PenSample(arrival_mono, self._x_mm, self._y_mm, down=False, after_overflow=True)
+
+    def _learn_full_pressure(self, count: int, scale: Scale) -> None:
+        """Some pads declare fewer bits of pressure than they send. Go by what they send."""
+        if count <= scale.max_pressure * self._full_pressure * PRESSURE_MARGIN:
+            self._overshoots.clear()
+            return
+        self._overshoots.append(count)
+        if len(self._overshoots) == OVERSHOOT_REPORTS:
+            bits = min(self._overshoots).bit_length()
+            self._full_pressure = ((1 << bits) - 1) / scale.max_pressure
 
 
 def _orientation_deg(tilt: tuple[int, int], scale: Scale) -> tuple[float, float]:

@@ -2,12 +2,16 @@
 
 from typing import NamedTuple, Protocol
 
+# hidraw's ring has 64 places and keeps one free. When it is full, Linux drops each new report and
+# leaves no sign of it: see hidraw_report_event in drivers/hid/hidraw.c.
+HIDRAW_QUEUE_REPORTS = 63
+
 
 class Chunk(NamedTuple):
     """One HID report, or the bytes that a serial port had ready."""
 
     arrival_mono: float
-    data: bytes
+    data: bytes  # empty where a transport knows that reports were dropped
 
 
 class Connection(Protocol):

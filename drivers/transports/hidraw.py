@@ -8,13 +8,12 @@ import time
 from contextlib import suppress
 
 from paraph.drivers.protocols.hid_descriptor import MAX_DESCRIPTOR_BYTES
-from paraph.drivers.transports import Chunk
+from paraph.drivers.transports import HIDRAW_QUEUE_REPORTS, Chunk
 
 HIDIOCGRDESCSIZE = 0x80044801
 HIDIOCGRDESC = 0x90044802
 HIDIOCSFEATURE = 0xC0004806  # the report's length is added from bit 16 up
 HIDIOCGFEATURE = 0xC0004807
-QUEUE_REPORTS = 64
 MAX_REPORT_BYTES = 4096
 
 
@@ -35,7 +34,7 @@ class Hidraw:
         reports: list[bytes] = []
         if select.select([self._fd], [], [], timeout_s)[0]:
             with suppress(BlockingIOError):
-                while len(reports) < QUEUE_REPORTS:
+                while len(reports) <= HIDRAW_QUEUE_REPORTS:
                     reports.append(os.read(self._fd, MAX_REPORT_BYTES))
         arrival_mono = time.monotonic()
         return [Chunk(arrival_mono, report) for report in reports]

@@ -14,6 +14,7 @@ from paraph.drivers.transports import Chunk
 GET_REPORT, SET_REPORT = (0xA1, 0x01), (0x21, 0x09)  # bmRequestType and bRequest
 FEATURE = 0x0300
 CONTROL_TIMEOUT_MS = 1000
+MAX_UNPOLLED_S = 0.3  # a shorter gap is left to the capture, which can often bridge it
 INTERFACE = 0  # the pen's interface; a touch sensor has a later one
 
 
@@ -21,6 +22,7 @@ class UsbHid:
     def __init__(self, path: str) -> None:
         """`path` is the device's node, /dev/bus/usb/BUS/ADDRESS."""
         node = Path(path)
+        self._polled_mono = time.monotonic()
         try:
             self._device = usb.core.find(bus=int(node.parent.name), address=int(node.name))
         except usb.core.NoBackendError:
@@ -54,8 +56,12 @@ class UsbHid:
         try:
             report = self._endpoint.read(self._endpoint.wMaxPacketSize, timeout_ms)
         except usb.core.USBTimeoutError:
+            self._polled_mono = time.monotonic()
             return []
-        return [Chunk(time.monotonic(), bytes(report))]
+        before_mono, self._polled_mono = self._polled_mono, time.monotonic()
+        # Nothing queues reports here. If the pad had one waiting after a stall, it dropped others.
+        stalled = self._polled_mono - before_mono > timeout_s + MAX_UNPOLLED_S
+        return [Chunk(self._polled_mono, data) for data in [b""] * stalled + [bytes(report)]]
 
     def get_feature(self, report_id: int, length: int) -> bytes:
         return bytes(self._control(GET_REPORT, report_id, length))

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paraph.drivers.capture import collector as faults
-from paraph.drivers.capture.collector import Capture, CaptureFault
+from paraph.drivers.capture.collector import LONG_PAUSE_S, SHORT_PAUSE_S, Capture, CaptureFault
 from paraph.drivers.capture.samples import PenInput, PenSample
 from paraph.models.signature import MAX_SAMPLES, Signature
 from tests.drivers.ink import error_mm, samples_of, scribble
@@ -24,7 +25,7 @@ def lift(at_mono, near=True):
 
 
 def test_it_ends_after_a_pause_without_contact():
-    capture = Capture(10.0)
+    capture = Capture(10.0, pause_s=1.5)
     assert feed(capture, [lift(10.5)], 90.0) is None
     assert not capture.signing
     assert feed(capture, [*samples_of(INK, 100), lift(102.01), lift(103.4)]) is None
@@ -36,6 +37,22 @@ def test_it_ends_after_a_pause_without_contact():
     assert error_mm(signature, INK) < 1e-6
     assert (signature.pad, signature.t_s[0], signature.down[-1]) == ("a-pad", 0, True)
     assert feed(capture, samples_of(INK, 104)) is signature is capture.finish()
+
+
+def test_a_short_pause_ends_only_a_signature_that_is_plainly_whole():
+    capture, samples = Capture(0.0), samples_of(INK)
+    capture.end_early_if(lambda so_far: len(so_far.strokes()) == 2)
+    assert feed(capture, samples[:100], 0.9 + LONG_PAUSE_S - 0.1) is None
+    later = [one._replace(arrival_mono=one.arrival_mono + 5) for one in samples[100:]]
+    assert feed(capture, [*later, lift(7.01)], 7 + SHORT_PAUSE_S) is None
+    assert feed(capture, until_mono=7.02 + SHORT_PAUSE_S).ink_mm == pytest.approx(INK.ink_mm)
+
+
+def test_a_pause_that_is_under_way_ends_once_the_customer_is_known():
+    capture = Capture(0.0)
+    assert feed(capture, [*samples_of(INK), lift(2.01)], 4.0) is None
+    capture.end_early_if(lambda _: True)
+    assert isinstance(feed(capture, until_mono=4.05), Signature)
 
 
 @pytest.mark.parametrize("known_from_mono", [9.5, -math.inf])
@@ -101,7 +118,7 @@ def test_forty_seconds_is_the_limit_for_a_moving_and_for_a_resting_pen():
     moving, resting, within = Capture(0.0), Capture(0.0), Capture(0.0)
     assert feed(moving, samples_of(scribble(40.2))) == faults.TOO_LONG
     assert feed(resting, samples_of(INK), 40.1) == faults.TOO_LONG
-    assert isinstance(feed(within, [*samples_of(scribble(39.9)), lift(39.91)], 42), Signature)
+    assert isinstance(feed(within, [*samples_of(scribble(39.9)), lift(39.91)], 45), Signature)
 
 
 @pytest.mark.parametrize("count", [0, 1, 5])
@@ -120,10 +137,20 @@ def test_one_long_gap_is_a_fault_even_in_a_long_signature(lost, is_fault):
     assert capture.lost_samples == lost
 
 
-def test_an_overflow_in_the_kernel_is_a_fault():
-    samples = samples_of(INK)
-    samples[100] = samples[100]._replace(after_overflow=True)
+@pytest.mark.parametrize("at", [0, 100, -1], ids=["before the ink", "in a lift", "after the ink"])
+def test_an_overflow_in_the_kernel_is_a_fault(at):
+    samples = [lift(0.0), *samples_of(INK, 0.01), lift(2.02)]
+    samples[at] = samples[at]._replace(after_overflow=True)
     assert feed(Capture(0.0), samples) == faults.SAMPLES_LOST
+
+
+@pytest.mark.parametrize("follows_the_pen", [True, False])
+def test_a_silence_in_a_lift_is_a_loss_only_on_a_pad_that_follows_the_pen(follows_the_pen):
+    ink = replace(INK, x_mm=10 * INK.t_s**3, y_mm=INK.t_s, down=np.abs(INK.t_s - 1) > 0.3)
+    samples = samples_of(ink)
+    capture = Capture(0.0)
+    feed(capture, [*samples[: 80 if follows_the_pen else 72], *samples[120:], lift(2.01, False)])
+    assert (capture.finish() == faults.SAMPLES_LOST) == follows_the_pen
 
 
 @pytest.mark.parametrize("at", [0, 40, -1])

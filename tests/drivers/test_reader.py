@@ -104,13 +104,12 @@ def test_earlier_ink_and_a_pen_resting_in_silence_are_kept_out(link):
             pad.send(pad.device.encode(pen_left(pad.device.scale)))
             pad.play(INK)
 
-        assert host.events.empty()
         assert_is_the_ink(host.capture(sign), "topaz")
 
 
 def test_a_request_that_opens_in_a_lift_skips_the_rest_of_that_signature(link, monkeypatch):
     monkeypatch.setattr("paraph.drivers.reader.BRIEF_LIFT_S", PATIENCE_S)  # for a loaded machine
-    monkeypatch.setattr("paraph.drivers.capture.collector.BRIEF_LIFT_S", PATIENCE_S)
+    monkeypatch.setattr("paraph.drivers.capture.earlier_ink.BRIEF_LIFT_S", PATIENCE_S)
     with VirtualPad("wacom-v", link) as pad, reading("wacom-v", link) as host:
         host.await_status(None)
         pad.play(scribble(0.1))  # the pad has now heard the command to stream
