@@ -92,7 +92,7 @@ class Controller:
             case do.SendProgress(call, progress):
                 self.publisher.progress(call, progress)
             case do.Prepare(call):
-                self.handlers.verify.prepare(call)
+                self.pad.expect(self.handlers.verify.prepare(call))
             case do.AskOffice() | do.StopAsking() if self.office:
                 return self.office.perform(action)
         return []

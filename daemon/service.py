@@ -87,7 +87,7 @@ class Service:
             will=self._offline("connection_lost", "The daemon died, or lost the broker."),
         )
         self._publisher = publisher = Publisher(self._client, config.topics, store)
-        self._pad = pad = PadInput(self._reader, config.pad.pause_s, clock)
+        self._pad = pad = PadInput(self._reader, config.pad, clock)
         self._responses = responses = ResponseLog(config, store, keys.device, versions)
         self._stability = StabilityQueue(store, inbox.post, make_worker)
         self.office: OfficeClient | None = None

@@ -76,6 +76,8 @@ class StatusReporter:
             state = DeviceState.BUSY if self.is_busy() else DeviceState.READY
             if office_problem:  # The box still verifies from its cache.
                 reason, message = str(office_problem), office_problem.message
+            if self.pad.pen_faulty:  # Only another signature can show that the pen was replaced.
+                reason, message = str(Reason.PEN_FAULTY), Reason.PEN_FAULTY.message
         shown = PadState(connected=pad.ready, model=pad.pad or None)
         return Status(
             state=state,

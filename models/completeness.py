@@ -61,12 +61,15 @@ class UsualInk:
 
         Another person's short signature is neither.
         """
-        steps_mm = _steps_mm(signature)
-        amount = self._amount(steps_mm)
+        amount = self._amount(_steps_mm(signature))
         if amount >= WHOLE_AMOUNT:
             return False
-        if amount < SCRAP_AMOUNT or _is_trivial(signature):
-            return True
+        return amount < SCRAP_AMOUNT or _is_trivial(signature) or self.has_stretch_like(signature)
+
+    def has_stretch_like(self, signature: Signature) -> bool:
+        steps_mm = _steps_mm(signature)
+        if not 0 < self._amount(steps_mm) < WHOLE_AMOUNT:
+            return False
         cost, share = _best_stretch(steps_mm, self.steps_mm)
         return cost < MAX_PART_COST and share < MAX_PART_SHARE
 

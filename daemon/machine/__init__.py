@@ -10,9 +10,11 @@ It reads no clock and touches no store, pad or socket. It keeps these rules what
 
 `admission` decides what becomes of a new request, and `session` takes it through its phases:
 
-    WAITING -> SIGNING -> verify: Decide
-       ^          |
-       +----------+       enrol, replace: until there are enough, then TRAINING -> SaveTemplate
+    SETTLING -> WAITING -> SIGNING -> verify: Decide
+       ^                      |
+       +----------------------+  `clear`; enrol, replace: until TRAINING -> SaveTemplate
+
+SETTLING lasts only while an earlier signature may still go on, and sends no `progress`.
 
 `office` holds back the work that depends on an office, until `OfficeAgreed` or `Failed` comes.
 """
@@ -38,10 +40,23 @@ def step(rules: Rules, state: State, event: events.Event, now_mono: float) -> Tr
 
 
 def _advance(rules: Rules, state: State, event: events.Event, now_mono: float) -> Transition:
-    at_pad = state.session if state.session and state.session.capturing else None
     match event:
         case events.RequestReceived():
             return admission.admit(rules, state, event, now_mono)
+        case events.Trained(key, result) if (call := state.training) and call.key == key:
+            state, actions = session.release(state, call)
+            return state, [*actions, do.SaveTemplate(call, result)]
+        case events.Failed(key, reason) if call := state.running(key):
+            in_doubt = reason is Reason.INTERRUPTED and state.is_at_office(key)
+            return session.abort(state, call, Reason.UNCONFIRMED if in_doubt else reason)
+    return _advance_at_pad(rules, state, event, now_mono)
+
+
+def _advance_at_pad(rules: Rules, state: State, event: events.Event, now_mono: float) -> Transition:
+    at_pad = state.session if state.session and state.session.capturing else None
+    match event:
+        case events.InkMayGoOn(until_mono):
+            return replace(state, pad_free_mono=until_mono), []
         case events.PadChanged(ready=False) if at_pad:
             return session.abort(replace(state, pad_ready=False), at_pad.call, Reason.PAD_LOST)
         case events.PadChanged(ready):
@@ -54,10 +69,6 @@ def _advance(rules: Rules, state: State, event: events.Event, now_mono: float) -
             return session.refuse_sample(state, at_pad, reason, now_mono)
         case events.Tick() if at_pad and now_mono >= at_pad.deadline_mono:
             return session.abort(state, at_pad.call, Reason.TIMEOUT)
-        case events.Trained(key, result) if (call := state.training) and call.key == key:
-            state, actions = session.release(state, call)
-            return state, [*actions, do.SaveTemplate(call, result)]
-        case events.Failed(key, reason) if call := state.running(key):
-            in_doubt = reason is Reason.INTERRUPTED and state.is_at_office(key)
-            return session.abort(state, call, Reason.UNCONFIRMED if in_doubt else reason)
+        case events.Tick() if at_pad:
+            return session.settle(state, at_pad, now_mono)
     return state, []  # The event is about a request that has already ended.

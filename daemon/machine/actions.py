@@ -100,6 +100,8 @@ class StopAsking(Struct, frozen=True):
 class StartCapture(Struct, frozen=True):
     """Start a capture. Earlier ink does not count."""
 
+    deadline_mono: float
+
 
 class FinishCapture(Struct, frozen=True):
     """End the signature now. This leads to `Captured` or `CaptureFailed`."""

@@ -36,6 +36,8 @@ def admit(rules: Rules, state: State, event: RequestReceived, now_mono: float) -
     match call.op:
         case Op.FINISH:
             return _finish(state, call)
+        case Op.CLEAR:
+            return _clear(state, call, now_mono)
         case Op.CANCEL:
             return _cancel(state, call)
         case Op.RESULT if state.running(call.target):
@@ -65,7 +67,7 @@ def _repeat(state: State, call: Call) -> Transition:
     """A running request takes over the repeat's correlation data, as its sender may be new."""
     if state.session and state.session.call.key == call.key:
         repeated = replace(state.session, call=call)
-        return replace(state, session=repeated), [session.report_phase(repeated)]
+        return replace(state, session=repeated), session.report_phase(repeated)
     if held := state.held_for(call.key):
         held = replace(held, work=replace(held.work, call=call))
         return replace(state, held=(*state.without_held(call).held, held)), []
@@ -95,12 +97,25 @@ def _start(rules: Rules, state: State, event: RequestReceived, now_mono: float) 
 
 def _finish(state: State, call: Call) -> Transition:
     target = state.session
+    if call.target == state.last_at_pad:  # Even if it comes late, it spares the next one a wait.
+        state = session.free_pad(state)
     if not target or target.call.key != call.target:
         return state, [do.Refuse(call, Reason.UNKNOWN_REQUEST)]
     # Between two samples of an enrolment, `finish` is about the one that a pause has just ended.
     if target.enrolling and target.phase is not Phase.SIGNING:
         return state, [do.Perform(call)]
+    if target.phase is Phase.SETTLING:
+        state, actions = session.abort(state, target.call, Reason.TOO_LITTLE_INK)
+        return state, [*actions, do.Perform(call)]
     return state, [do.FinishCapture(), do.Perform(call)]
+
+
+def _clear(state: State, call: Call, now_mono: float) -> Transition:
+    target = state.session
+    if not target or target.call.key != call.target or not target.capturing:
+        return state, [do.Refuse(call, Reason.UNKNOWN_REQUEST)]
+    state, actions = session.await_signature(state, target, now_mono)
+    return state, [*actions, do.Perform(call)]
 
 
 def _cancel(state: State, call: Call) -> Transition:

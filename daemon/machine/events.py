@@ -43,6 +43,12 @@ class InkStarted(Struct, frozen=True):
     pass
 
 
+class InkMayGoOn(Struct, frozen=True):
+    """Ink that begins before this time belongs to a signature whose capture has ended."""
+
+    until_mono: float
+
+
 class Captured(Struct, frozen=True):
     signature: Signature
 
@@ -76,5 +82,5 @@ class Tick(Struct, frozen=True):
     """Time has passed, so a deadline may be due."""
 
 
-PadOutcome = PadChanged | InkStarted | Captured | CaptureFailed
+PadOutcome = PadChanged | InkStarted | InkMayGoOn | Captured | CaptureFailed
 Event = RequestReceived | PadOutcome | Trained | Failed | OfficeAgreed | Tick

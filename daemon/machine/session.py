@@ -1,5 +1,7 @@
 """Takes a request at the pad from its first `waiting` to its end."""
 
+import math
+
 from msgspec.structs import replace
 
 from paraph.daemon.machine import actions as do
@@ -21,15 +23,39 @@ STEPS = {
 
 
 def begin(state: State, session: Session, now_mono: float) -> Transition:
-    state, actions = _await_signature(state, session, do.Admit(session.call), now_mono)
-    return state, [*actions, do.StartTrainer() if session.enrolling else do.Prepare(session.call)]
+    state, actions = await_signature(state, session, now_mono)
+    preparation = do.StartTrainer() if session.enrolling else do.Prepare(session.call)
+    return state, [do.Admit(session.call), *actions, preparation]
+
+
+def await_signature(state: State, session: Session, now_mono: float) -> Transition:
+    """The capture starts before `waiting` is sent, so a customer who signs at once loses no ink."""
+    timeout_s = session.call.request.timeout_s or DEFAULT_TIMEOUT_S
+    if now_mono < state.pad_free_mono:
+        deadline_mono = state.pad_free_mono + timeout_s
+        session = replace(session, phase=Phase.SETTLING, deadline_mono=deadline_mono)
+        return replace(state, session=session), []
+    session = replace(session, phase=Phase.WAITING, deadline_mono=now_mono + timeout_s)
+    state = replace(state, session=session, last_at_pad=session.call.key)
+    return state, [do.StartCapture(session.deadline_mono), *report_phase(session)]
+
+
+def settle(state: State, session: Session, now_mono: float) -> Transition:
+    if session.phase is Phase.SETTLING and now_mono >= state.pad_free_mono:
+        return await_signature(state, session, now_mono)
+    return state, []
+
+
+def free_pad(state: State) -> State:
+    """The last signature is known to be over."""
+    return replace(state, pad_free_mono=-math.inf)
 
 
 def ink_started(state: State, session: Session) -> Transition:
     if session.phase is Phase.SIGNING:
         return state, []
     session = replace(session, phase=Phase.SIGNING)
-    return replace(state, session=session), [report_phase(session)]
+    return replace(state, session=session), report_phase(session)
 
 
 def captured(
@@ -46,7 +72,10 @@ def captured(
         return refuse_sample(state, session, Reason.from_code(error.code), now_mono)
     samples = (*session.samples, signature)
     if len(samples) < session.wanted:
-        return _await_signature(state, replace(session, samples=samples), taken, now_mono)
+        # The pause that ended this sample was long, or was the one that the configuration sets.
+        session = replace(session, samples=samples)
+        state, actions = await_signature(free_pad(state), session, now_mono)
+        return state, [taken, *actions]
 
     if (outlier := rules.find_outlier(samples)) is not None:
         others = samples[:outlier] + samples[outlier + 1 :]
@@ -66,8 +95,9 @@ def refuse_sample(state: State, session: Session, reason: Reason, now_mono: floa
     refusal = _report(session, Step.SAMPLE_REFUSED, reason)
     session = replace(session, refusals=session.refusals + 1)
     if session.refusals < MAX_REFUSALS:
-        return _await_signature(state, session, refusal, now_mono)
-    state, actions = abort(state, session.call, reason)
+        state, actions = await_signature(state, session, now_mono)
+    else:
+        state, actions = abort(state, session.call, reason)
     return state, [refusal, *actions]
 
 
@@ -103,17 +133,8 @@ def release(state: State, call: Call) -> Transition:
     ] if session.enrolling else actions
 
 
-def report_phase(session: Session) -> do.SendProgress:
-    return _report(session, STEPS[session.phase])
-
-
-def _await_signature(
-    state: State, session: Session, first: do.Action, now_mono: float
-) -> Transition:
-    """The capture starts before `waiting` is sent, so a customer who signs at once loses no ink."""
-    timeout_s = session.call.request.timeout_s or DEFAULT_TIMEOUT_S
-    session = replace(session, phase=Phase.WAITING, deadline_mono=now_mono + timeout_s)
-    return replace(state, session=session), [first, do.StartCapture(), report_phase(session)]
+def report_phase(session: Session) -> list[do.Action]:
+    return [_report(session, STEPS[session.phase])] if session.phase in STEPS else []
 
 
 def _report(session: Session, step: Step, reason: Reason | None = None) -> do.SendProgress:

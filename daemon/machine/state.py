@@ -25,6 +25,7 @@ class Rules(Struct, frozen=True):
 
 
 class Phase(Enum):
+    SETTLING = auto()  # An earlier signature may not be over yet.
     WAITING = auto()
     SIGNING = auto()
     TRAINING = auto()
@@ -61,6 +62,8 @@ class Held(Struct, frozen=True):
 class State(Struct, frozen=True):
     pad_ready: bool = False
     session: Session | None = None
+    pad_free_mono: float = -math.inf  # No capture starts before this.
+    last_at_pad: str = ""  # This is the key of the latest session, which may have ended.
     confirming: Call | None = None  # A `confirm` needs the trainer but not the pad.
     cancelled: tuple[str, ...] = ()  # These requests' `cancel` arrived before they did.
     held: tuple[Held, ...] = ()

@@ -193,6 +193,8 @@ class _Box:
             if self.status.reason in list(PadFault):
                 return Grade.FAILED, str(self.status.message)
             return Grade.FAILED, "the daemon has none; `journalctl -u paraph` names the cause"
+        if self.status.reason == Reason.PEN_FAULTY:
+            return Grade.FAILED, f"{self.status.reason}: {self.status.message}"
         return Grade.OK, f"the daemon reads a {self.status.pad.model}"
 
     def _running(self) -> bool:

@@ -30,7 +30,8 @@ def apply_order(store: Store, order: Order) -> None:
         case OrderKind.LOCK | OrderKind.UNLOCK:
             if customer and order.locked is not None:
                 changed = customer.locked != order.locked
-                store.customers.update(customer, rejections=customer.rejections * order.locked)
+                counts = {} if order.locked else {"rejections": 0, "incompletes": 0}
+                store.customers.update(customer, **counts)
         case OrderKind.REVOKE:
             return
         case unknown:

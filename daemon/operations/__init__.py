@@ -28,6 +28,9 @@ class TargetHandler:
     def finish(self, call: Call) -> Response:
         return Response.done(call, "Signing is finished.")
 
+    def clear(self, call: Call) -> Response:
+        return Response.done(call, "The ink is thrown away.")
+
     def cancel(self, call: Call) -> Response:
         return Response.done(call, "It is cancelled.")
 

@@ -37,7 +37,8 @@ class AdminHandler(Struct, frozen=True):
 
     def unlock(self, call: Call) -> Response:
         customers = self.store.customers
-        customers.update(customers.require(call.customer), locked_by_order=False, rejections=0)
+        customer = customers.require(call.customer)
+        customers.update(customer, locked_by_order=False, rejections=0, incompletes=0)
         return self.record(call)
 
     def record(self, call: Call) -> Response:

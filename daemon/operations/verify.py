@@ -6,6 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from paraph.daemon.config import VerifierSettings
+from paraph.daemon.operations.incomplete import MAX_INCOMPLETES, IncompleteCheck
 from paraph.daemon.responses import decision_event
 from paraph.daemon.store import Store
 from paraph.daemon.store.customers import Customer
@@ -14,6 +15,7 @@ from paraph.daemon.wire.events import AdminAction, AdminEvent
 from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, Accepted
 from paraph.daemon.wire.reasons import Next, Reason, RequestError
 from paraph.daemon.wire.requests import Call
+from paraph.models.completeness import UsualInk
 from paraph.models.policy import Policy
 from paraph.models.signature import Signature
 from paraph.models.template import Template, decode_template, encode_signature
@@ -26,9 +28,10 @@ class VerifyHandler:
     ) -> None:
         self._store, self._verifier = store, verifier
         self._settings, self._versions = settings, versions
+        self._incomplete = IncompleteCheck(store)
         self._prepared: dict[bytes, Template] = {}  # It holds one template, by its encoded form.
 
-    def prepare(self, call: Call) -> None:
+    def prepare(self, call: Call) -> UsualInk | None:
         """Decode the template and use it once, because it caches much on its first use."""
         with suppress(Exception):  # `decide` will meet the same error, and answer for it.
             encoded = self._store.customers.template(self._store.customers.require(call.customer))
@@ -36,6 +39,8 @@ class VerifyHandler:
                 template = decode_template(encoded)
                 self._prepared = {encoded: template}
                 self._verifier.verify(template, template.references[0])
+            return UsualInk.of(self._prepared[encoded].references)
+        return None
 
     def forget(self) -> None:
         """Drop the prepared template, so that no pen data stays in memory between requests."""
@@ -49,7 +54,13 @@ class VerifyHandler:
             raise RequestError(Reason.LOCKED)
         policy = self._settings.policy_for(call.request.policy)
         order = None if from_cache is None else store.office.position.number
-        verdict = self._score(customer, signature, policy)
+        encoded = store.customers.template(customer)
+        template = self._prepared.get(encoded) or decode_template(encoded)
+        if self._incomplete.catches(customer, UsualInk.of(template.references), signature):
+            response = _incomplete(call, customer)
+            store.events.append(decision_event(call, response, policy, self._versions))
+            return response
+        verdict = self._score(customer, template, signature, policy)
         response = scored = _response_for(request_id, verdict, customer)
         if self._settings.shadow:
             response = Response.failure(call.op, request_id, Reason.SHADOW)
@@ -72,6 +83,7 @@ class VerifyHandler:
         store.signatures.add(call, customer, encode_signature(signature), confirmable=confirmable)
         if verdict.accepted:
             store.customers.add_fingerprint(customer, verdict.fingerprint)
+            store.customers.update(customer, incompletes=0)
         if order is not None:
             store.cache.touch(customer)
             if verdict.accepted:
@@ -84,14 +96,22 @@ class VerifyHandler:
                 store.events.append(AdminEvent(AdminAction.LOCK, request_id, customer.name))
         return response
 
-    def _score(self, customer: Customer, signature: Signature, policy: Policy) -> Verdict:
-        encoded = self._store.customers.template(customer)
-        template = self._prepared.get(encoded) or decode_template(encoded)
+    def _score(
+        self, customer: Customer, template: Template, signature: Signature, policy: Policy
+    ) -> Verdict:
         recent = self._store.customers.fingerprints(customer)
         verdict = self._verifier.verify(template, signature, policy, recent)
         if not all(map(math.isfinite, (verdict.score, verdict.threshold))):
             raise RequestError(Reason.INTERNAL)
         return verdict
+
+
+def _incomplete(call: Call, customer: Customer) -> Response:
+    response = Response.failure(call.op, call.request.request_id, Reason.INCOMPLETE)
+    if customer.incompletes < MAX_INCOMPLETES:
+        return response
+    message = "Too many incomplete signatures in a row. Call a supervisor."
+    return replace(response, message=message, next=Next.REFER)
 
 
 def _response_for(request_id: str, verdict: Verdict, customer: Customer) -> Response:

@@ -15,6 +15,7 @@ class Customer:
     name: str
     version: int  # The template's version grows with each change.
     rejections: int  # These are the rejections since the last acceptance or unlock.
+    incompletes: int  # These are counted in the same way, but by this box alone.
     locked_by_order: bool  # An admin or the office has locked the customer.
     key: Cipher = field(repr=False)
 
@@ -37,11 +38,14 @@ class Customers:
         raise RequestError(Reason.NOT_ENROLLED)
 
     def at(self, row: int) -> Customer:
-        sql = "SELECT name, version, rejections, locked_by_order FROM customers WHERE id = ?"
-        [(sealed_name, version, rejections, locked)] = self._db.query(sql, row)
+        [(sealed_name, version, rejections, incompletes, locked)] = self._db.query(
+            """SELECT name, version, rejections, incompletes, locked_by_order
+            FROM customers WHERE id = ?""",
+            row,
+        )
         key = self._key(row)
         name = self._db.decrypt(key, "name", sealed_name).decode()
-        return Customer(row, name, version, rejections, bool(locked), key)
+        return Customer(row, name, version, rejections, incompletes, bool(locked), key)
 
     def add(self, name: str) -> Customer:
         """Add a new customer. Give them a template in the same transaction."""
@@ -77,7 +81,7 @@ class Customers:
         return len(rows)
 
     def update(self, customer: Customer, **values: int) -> None:
-        """Set `rejections` or `locked_by_order`. A value that is unchanged costs no write."""
+        """Set the counts or `locked_by_order`. A value that is unchanged costs no write."""
         for column, value in values.items():
             if value != getattr(customer, column):
                 sql = f"UPDATE customers SET {column} = ? WHERE id = ?"

@@ -104,4 +104,5 @@ MIGRATIONS: list[list[str]] = [
         ) STRICT""",
         "CREATE INDEX orders_by_number ON orders (lost, number)",
     ],
+    ["ALTER TABLE customers ADD COLUMN incompletes INTEGER NOT NULL DEFAULT 0"],
 ]

@@ -124,6 +124,7 @@ class Op(StrEnum):
         refused_after_restore=True,
     )
     FINISH = "finish", OpSpec(role=Role.TILL, handler="target.finish", required=("target",))
+    CLEAR = "clear", OpSpec(role=Role.TILL, handler="target.clear", required=("target",))
     CANCEL = "cancel", OpSpec(role=Role.TILL, handler="target.cancel", required=("target",))
     RESULT = "result", OpSpec(role=Role.TILL, handler="target.result", required=("target",))
     ENROL = "enrol", OpSpec(

@@ -41,9 +41,10 @@ class Reason(StrEnum):
     LOCKED = "locked", REFER, "The customer is locked. An admin must unlock them."
 
     # The signing.
-    TIMEOUT = "timeout", RETRY, "No signature was finished in time. Ask again."
+    TIMEOUT = "timeout", RETRY, "No signature was finished in time. Is the customer there?"
     CANCELLED = "cancelled", RETRY, "The request was cancelled. Send a new one to go on."
     TOO_LITTLE_INK = "too_little_ink", RETRY, "Too little was written. Ask for the full signature."
+    INCOMPLETE = "incomplete", RETRY, "This is only part of a signature. Ask for all of it."
     TOO_LONG = "too_long", RETRY, "The signature took too long. Ask for the usual signature."
     TOO_SIMPLE = "too_simple", RETRY, "This is too simple to verify. Ask for the full signature."
     OUTLIER = (
@@ -57,6 +58,7 @@ class Reason(StrEnum):
     PAD_UNAVAILABLE = "pad_unavailable", FALLBACK, "No pad is ready. The status says why."
     PAD_FLOODING = "pad_flooding", FALLBACK, "The pad sends more than a pen could. Replug it."
     PAD_LOST = "pad_lost", FALLBACK, "The pad went away during the request. Check its cable."
+    PEN_FAULTY = "pen_faulty", FALLBACK, "The pen reports contact in the air. Replace the pen."
     NO_CALIBRATION = "no_calibration", FALLBACK, "No calibration fits. Run `paraph calibrate`."
     SHADOW = "shadow", FALLBACK, "Shadow mode: the verdict was only recorded. Use another check."
     INTERRUPTED = "interrupted", RETRY, "The box was cut off in mid-request. Send a new one."

@@ -13,7 +13,7 @@ from paraph.daemon.wire.operations import DEFAULT_TIMEOUT_S, Op, Request
 from paraph.daemon.wire.topics import Topics
 from paraph.errors import ParaphError
 
-ACKNOWLEDGE_S = 10  # A daemon answers, or reports progress, well within this.
+ACKNOWLEDGE_S = 10  # A daemon answers, reports progress or becomes busy well within this.
 WORK_S = 190  # Training may then take this long.
 
 Payload = TypeVar("Payload")
@@ -60,11 +60,16 @@ class Till:
     def ask(self, op: Op, request: Request, on_progress: Callable[[Progress], object]) -> Response:
         self.send(op, request)
         wait_s: float = WORK_S if op is Op.CONFIRM else ACKNOWLEDGE_S
-        while (heard := self._hear(op, request.request_id, wait_s)) is not None:
+        timeout_s = request.timeout_s or DEFAULT_TIMEOUT_S
+        heard = self._hear(op, request.request_id, wait_s)
+        if heard is None and op.spec.needs_pad and self._is_busy():
+            # The pad is not free yet, because an earlier signature is still going on.
+            heard = self._hear(op, request.request_id, timeout_s)
+        while heard is not None:
             if isinstance(heard, Response):
                 return heard
             on_progress(heard)
-            wait_s = (request.timeout_s or DEFAULT_TIMEOUT_S) + WORK_S
+            heard = self._hear(op, request.request_id, timeout_s + WORK_S)
         where = self._topics.of("")
         raise ParaphError("no_answer", f"no answer under {where}: check the daemon and the ACL")
 
@@ -76,6 +81,9 @@ class Till:
     def wait_until(self, holds: Callable[[], object], timeout_s: float) -> bool:
         """Wait for a condition on `status` or `events`."""
         return bool(holds()) or any(holds() for _ in self._listen(timeout_s))
+
+    def _is_busy(self) -> bool:
+        return self.status is not None and self.status.state is DeviceState.BUSY
 
     def _hear(self, op: Op, request_id: str, timeout_s: float) -> Progress | Response | None:
         for event in self._listen(timeout_s):

@@ -56,12 +56,12 @@ class Capture:
         self._samples: list[PenSample] = []
         self._hovered = False
         self._steady_from: PenSample | None = None  # the pen has done nothing new since this one
-        self._seen_lifted = self._seen_partial = False  # what was found out about this pause
+        self._seen_partial = False  # the ink has failed `_is_whole` in this pause
         self._check_mono = -math.inf
         self._read_until_mono = opened_mono
         self._finish_mono = math.inf
         self._result: Signature | CaptureFault | None = None
-        self.signing = False
+        self.signing = self.lifted = False
         self.lost_samples = 0
 
     def end_early_if(self, is_whole: Callable[[Signature], bool]) -> None:
@@ -71,7 +71,7 @@ class Capture:
     @property
     def paused_s(self) -> float:
         """How long the pen has been off the pad, as far as the pad has been read."""
-        if not (self._steady_from and self._seen_lifted):
+        if not (self._steady_from and self.lifted):
             return 0.0
         return max(self._read_until_mono - self._steady_from.arrival_mono, 0.0)
 
@@ -86,7 +86,7 @@ class Capture:
             return self.finish()
         if self._result is None and self.signing:
             self._look_for_worn_tip()
-            if not self._seen_lifted:
+            if not self.lifted:
                 self._result = TOO_LONG if self._overdue(pen_input.until_mono) else None
             elif self.paused_s >= self._pause_s or self._is_over_early():
                 return self.finish()
@@ -97,7 +97,7 @@ class Capture:
 
         On a busy box, the till's `finish` can arrive before the last strokes do.
         """
-        if self.signing and self._seen_lifted and now_mono - self._read_until_mono < BEHIND_S:
+        if self.signing and self.lifted and now_mono - self._read_until_mono < BEHIND_S:
             return self.finish()
         self._finish_mono = min(self._finish_mono, now_mono + CATCH_UP_S)
         return self._result
@@ -112,7 +112,7 @@ class Capture:
     def _take(self, sample: PenSample) -> CaptureFault | None:
         if sample.after_overflow and sample.arrival_mono >= self._opened_mono:
             # Whole strokes may be missing, even if the pen is in the air on both sides of the gap.
-            self.signing, self._seen_lifted = True, False
+            self.signing, self.lifted = True, False
             return SAMPLES_LOST
         if self._early_ink.discards(sample):
             # The reader starts each capture with a sample that is discarded here. Anything
@@ -128,15 +128,15 @@ class Capture:
             return PAD_FLOODING
         self._samples.append(sample)
         if not self._is_steady(sample):
-            self._steady_from, self._seen_lifted, self._seen_partial = sample, False, False
-        self._seen_lifted |= not sample.down
+            self._steady_from, self.lifted, self._seen_partial = sample, False, False
+        self.lifted |= not sample.down
         return TOO_LONG if sample.down and self._overdue(sample.arrival_mono) else None
 
     def _is_steady(self, sample: PenSample) -> bool:
         """Say whether the pen is still lifted, or still at a pressure that may be a worn tip's."""
         first = self._steady_from
         if first is None or not sample.down:
-            return first is not None and self._seen_lifted
+            return first is not None and self.lifted
         if not first.down or first.pressure is None or sample.pressure is None:
             return False
         return sample.pressure < MAX_AIR_PRESSURE and abs(sample.pressure - first.pressure) <= NOISE
@@ -151,7 +151,7 @@ class Capture:
         ):
             self._check_mono = now_mono
             mended = with_true_lifts(self._samples, self._hovered)
-            self._seen_lifted = mended is not None and not mended[-1].down
+            self.lifted = mended is not None and not mended[-1].down
 
     def _is_over_early(self) -> bool:
         if self._is_whole is None or self._seen_partial or self.paused_s < SHORT_PAUSE_S:

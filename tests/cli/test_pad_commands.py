@@ -67,6 +67,7 @@ def test_the_simulator_outlives_a_bad_file_and_cleans_up(start, tmp_path):
     assert tell(simulator, tmp_path / "missing.csv") == "failed"
     assert (tell(simulator, ":unplug"), link.is_symlink()) == ("unplugged", False)
     assert (tell(simulator, ":plug"), link.is_char_device()) == ("ready", True)
+    assert (tell(simulator, ":off"), tell(simulator, ":on")) == ("off", "on")
     simulator.stdin.close()
     assert simulator.wait(30) == 2
     assert "missing.csv" in simulator.stderr.read()

@@ -69,7 +69,7 @@ def test_real_messages_fit_the_file(tmp_path):
         for op in ["export", "lock", "verify", "unlock", "erase", "replace"]:
             client.ask(op, **fields_for(op))
         client.ask("enrol", customer=7)
-        for op in ["finish", "cancel", "confirm", "import", "resume", "events"]:
+        for op in ["finish", "clear", "cancel", "confirm", "import", "resume", "events"]:
             client.ask(op, **fields_for(op))
         client.wait("event/decision", blanked=True)
         client.wait("metrics")

@@ -31,7 +31,7 @@ def test_the_first_conversation_runs_as_written(tmp_path, monkeypatch):
     for code in blocks("integrating.md", "python"):
         exec(code, snippets)
     files = iter(sorted(tmp_path.glob("genuine-*.csv")))
-    setup, watch, enrol, verify, finish, result, erase = blocks("integrating.md", "sh")
+    setup, watch, enrol, verify, clear, finish, result, erase = blocks("integrating.md", "sh")
 
     with (
         Rig(tmp_path, site="shop-12", device="till-3") as rig,
@@ -48,6 +48,8 @@ def test_the_first_conversation_runs_as_written(tmp_path, monkeypatch):
         assert client.wait("response/enrol")["outcome"] == "done"
         shell.stdin.write(verify)
         client.wait("progress", step="waiting", of=1)
+        shell.stdin.write(clear)
+        assert client.wait("response/clear")["outcome"] == "done"
         rig.pad.play(next(files))
         shell.stdin.write(finish)
         answer = client.wait("response/verify")
@@ -71,6 +73,32 @@ def test_the_first_conversation_runs_as_written(tmp_path, monkeypatch):
     assert holds(asked)
     assert not holds(asked | {"request_id": new_id()})
     assert not holds(asked | {"policy": "strict"})
+
+
+@pytest.mark.parametrize(
+    ("reasons", "advice"),
+    [
+        (["timeout"], "stop"),
+        (["mismatch", "cancelled"], "stop"),
+        (["mismatch", "incomplete"], "retry"),
+        (["mismatch", "incomplete", "incomplete"], "refer"),
+        (["samples_lost"] * 3, "fallback"),
+        (["pen_faulty"], "fallback"),
+    ],
+)
+def test_the_rule_for_asking_again_ends(reasons, advice):
+    [code] = (each for each in blocks("integrating.md", "python") if "def what_next" in each)
+    exec(code, names := {})
+    outcomes = {"mismatch": "rejected"}
+    sale = [
+        {
+            "outcome": outcomes.get(one, "no_decision"),
+            "reason": one,
+            "next": Reason.from_code(one).next,
+        }
+        for one in reasons
+    ]
+    assert names["what_next"](sale) == advice
 
 
 def test_the_reference_has_every_reason_with_its_advice():

@@ -44,10 +44,13 @@ class KernelPad:
 
     def play(self, signature, share=1.0):
         traffic = self.device.traffic(signature)
+        self.send(traffic[: round(len(traffic) * share)])
+
+    def send(self, traffic):
         # A real pad does not wait for the box's one processor.
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(10))
-        start_mono = time.monotonic()
-        for at_s, data in traffic[: round(len(traffic) * share)]:
+        start_mono = time.monotonic() - traffic[0].arrival_mono
+        for at_s, data in traffic:
             time.sleep(max(start_mono + at_s - time.monotonic(), 0))
             self._send(data)
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))

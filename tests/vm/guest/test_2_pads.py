@@ -1,17 +1,20 @@
 """Each way to a pad, through the kernel's drivers, udev's rules and the unit's sandbox."""
 
 import csv
+import os
+import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
+from paraph.drivers.transports import HIDRAW_QUEUE_REPORTS
 from tests.rig import wait_for
 from tests.vm.guest import pads
 from tests.vm.guest.box import SIGNER
 from tests.vm.guest.pads import FtdiPad, SerialGadgetPad, UhidPad, UsbPad
-from tests.vm.guest.system import qemu, run
+from tests.vm.guest.system import qemu, run, unit_property
 
 AS_DAEMON = "runuser -u paraph --"
 
@@ -115,6 +118,32 @@ def test_it_enrols_verifies_and_survives_a_replug(box, transport, capsys):
         with capsys.disabled():
             print(f"ready {time.monotonic() - plugged_mono:.1f} s after replugging", end=" ")
         box.assert_accepts(transport)
+
+
+def test_hidraw_keeps_the_oldest_reports_and_drops_the_rest_without_a_sign(pen):
+    traffic = pen.device.traffic(SIGNER.sign(0))[:100]
+    with Path("/dev/hidraw0").open("rb", buffering=0) as node:
+        os.set_blocking(node.fileno(), False)
+        pen.send(traffic)
+        kept = list(iter(lambda: node.read(4096), None))
+    assert kept == [chunk.data for chunk in traffic[:HIDRAW_QUEUE_REPORTS]]
+
+
+@pytest.mark.parametrize("shares", [(0, 0.4), (0.3, 0.7), (0.6, 1)], ids=str)
+def test_a_daemon_that_is_stopped_while_hidraw_overflows_rejects_nobody(box, regular, pen, shares):
+    traffic = pen.device.traffic(SIGNER.sign(next(box.attempts)))
+    start, stop = (round(share * len(traffic)) for share in shares)
+    request_id = box.begin_verify(regular)
+    daemon = int(unit_property("paraph", "MainPID"))
+    pen.send(traffic[: start + 1])
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        pen.send(traffic[start + 1 : stop - 1])
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+    pen.send(traffic[stop - 1 :])
+    answer = box.client.wait("response/verify", request_id=request_id)
+    assert (answer["outcome"], answer["reason"]) == ("no_decision", "samples_lost")
 
 
 def test_protocol_iv_against_qemus_tablet():

@@ -1,0 +1,41 @@
+"""Keeps a part of a signature from being judged, and bounds what a forger learns from that."""
+
+import math
+
+from paraph.daemon.store import Store
+from paraph.daemon.store.customers import Customer
+from paraph.models.completeness import UsualInk
+from paraph.models.signature import Signature
+from paraph.models.template import decode_template
+
+MAX_INCOMPLETES = 5  # After these, the ink's shape has no say until the customer is accepted.
+LATE_REST_S = 30  # The rest of an incomplete signature may come this late, in any request.
+
+
+class IncompleteCheck:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._unfinished, self._unfinished_until_mono = "", -math.inf
+
+    def catches(self, customer: Customer, usual: UsualInk, signature: Signature) -> bool:
+        """Say whether the ink is only a part of a signature, and count it if it is."""
+        if self._is_late_rest(customer, signature):
+            return True
+        if customer.incompletes >= MAX_INCOMPLETES:
+            return usual.is_short(signature)
+        if not usual.is_part(signature):
+            return False
+        self._store.customers.update(customer, incompletes=customer.incompletes + 1)
+        self._unfinished = customer.name
+        self._unfinished_until_mono = self._store.clock.mono() + LATE_REST_S
+        return True
+
+    def _is_late_rest(self, customer: Customer, signature: Signature) -> bool:
+        """Only the very next signature is compared with the one that was left unfinished."""
+        name, self._unfinished = self._unfinished, ""
+        if name in ("", customer.name) or self._store.clock.mono() > self._unfinished_until_mono:
+            return False
+        if not (earlier := self._store.customers.find(name)):
+            return False
+        references = decode_template(self._store.customers.template(earlier)).references
+        return UsualInk.of(references).has_stretch_like(signature)
