@@ -17,7 +17,7 @@ from typing import Annotated
 
 import typer
 
-from paraph.drivers.capture.collector import LONG_PAUSE_S
+from paraph.drivers.capture.earlier_ink import QUIET_S
 from paraph.evaluation.manifest import Entry, Writer, by_writer, read_manifest
 from paraph.evaluation.parallel import map_in_parallel
 from paraph.models.signature import Signature
@@ -75,7 +75,7 @@ def play(counter: Counter, signature: Signature, faults: Faults) -> tuple[str, f
         counter.wait(until=lambda: not counter.writing)
         leaked = "signing" in counter.steps(later)
         box.send("cancel", target=later)
-    box.clock.advance(LONG_PAUSE_S)
+    box.clock.advance(QUIET_S)
     decided = answer["outcome"] != "no_decision"
     return answer["outcome" if decided else "reason"], wait_s, leaked
 

@@ -106,7 +106,8 @@ class PadInput:
         """Watch for the rest of a signature whose capture is over."""
         if not capture.signing:
             return []
-        self._continuation = Continuation(self._clock.mono() - capture.paused_s, LONG_PAUSE_S)
+        now_mono = self._clock.mono()
+        self._continuation = Continuation(now_mono - capture.paused_s, ended_mono=now_mono)
         return [InkMayGoOn(self._continuation.over_mono)]
 
     def _close(self) -> None:

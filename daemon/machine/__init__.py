@@ -23,7 +23,7 @@ from msgspec.structs import replace
 
 from paraph.daemon.machine import actions as do
 from paraph.daemon.machine import admission, events, office, session
-from paraph.daemon.machine.state import Rules, State, Transition
+from paraph.daemon.machine.state import Phase, Rules, State, Transition
 from paraph.daemon.wire.reasons import Reason
 
 
@@ -54,6 +54,7 @@ def _advance(rules: Rules, state: State, event: events.Event, now_mono: float) -
 
 def _advance_at_pad(rules: Rules, state: State, event: events.Event, now_mono: float) -> Transition:
     at_pad = state.session if state.session and state.session.capturing else None
+    listening = at_pad if at_pad and at_pad.phase is not Phase.SETTLING else None
     match event:
         case events.InkMayGoOn(until_mono):
             return replace(state, pad_free_mono=until_mono), []
@@ -61,12 +62,12 @@ def _advance_at_pad(rules: Rules, state: State, event: events.Event, now_mono: f
             return session.abort(replace(state, pad_ready=False), at_pad.call, Reason.PAD_LOST)
         case events.PadChanged(ready):
             return replace(state, pad_ready=ready), []
-        case events.InkStarted() if at_pad:
-            return session.ink_started(state, at_pad)
-        case events.Captured(signature) if at_pad:
-            return session.captured(rules, state, at_pad, signature, now_mono)
-        case events.CaptureFailed(reason) if at_pad:
-            return session.refuse_sample(state, at_pad, reason, now_mono)
+        case events.InkStarted() if listening:
+            return session.ink_started(state, listening)
+        case events.Captured(signature) if listening:
+            return session.captured(rules, state, listening, signature, now_mono)
+        case events.CaptureFailed(reason) if listening:
+            return session.refuse_sample(state, listening, reason, now_mono)
         case events.Tick() if at_pad and now_mono >= at_pad.deadline_mono:
             return session.abort(state, at_pad.call, Reason.TIMEOUT)
         case events.Tick() if at_pad:

@@ -4,6 +4,7 @@ A stuck or worn tip reads one steady, low pressure wherever it is off the pad. A
 light pressure that steady while it writes, and a sound pen hovers before it leaves the pad's range.
 """
 
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,6 +21,22 @@ MAX_AIR_PRESSURE = 0.3
 MAX_AIR_SHARE = 0.5  # Above this share of the writing's pressure, ink and air look alike.
 MOVING_MM = 1.5  # A pen that goes this far in a steady stretch is not resting.
 MIN_LIFT_SAMPLES = 3  # A stroke's pressure passes through the air's level in fewer.
+HOVER_SAMPLES = 48  # A pen that keeps within a third of NOISE for this long is not writing.
+
+
+class HoverWatch:
+    """Tells, sample by sample, a worn pen that is held over the pad from one that writes."""
+
+    def __init__(self) -> None:
+        self._pressures: deque[float] = deque(maxlen=HOVER_SAMPLES)
+
+    def only_hovers(self, sample: PenSample) -> bool:
+        if not sample.down or sample.pressure is None or sample.pressure >= MAX_AIR_PRESSURE:
+            self._pressures.clear()
+            return False
+        self._pressures.append(sample.pressure)
+        steady = max(self._pressures) - min(self._pressures) <= NOISE / 3
+        return steady and len(self._pressures) == HOVER_SAMPLES
 
 
 def with_true_lifts(samples: Sequence[PenSample], hovered: bool) -> Sequence[PenSample] | None:

@@ -15,6 +15,7 @@ from paraph.daemon.machine.events import (
     CustomerState,
     Duplicate,
     Failed,
+    InkMayGoOn,
     InkStarted,
     PadChanged,
     RequestReceived,
@@ -22,7 +23,7 @@ from paraph.daemon.machine.events import (
     Trained,
 )
 from paraph.daemon.machine.session import MAX_REFUSALS
-from paraph.daemon.machine.state import Rules, State
+from paraph.daemon.machine.state import Phase, Rules, State
 from paraph.daemon.wire.operations import Op, Request
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
@@ -160,6 +161,7 @@ class World(RuleBasedStateMachine):
         match action:
             case do.StartCapture() | do.StopCapture():
                 self.listening = isinstance(action, do.StartCapture)
+                assert not self.listening or self.now_mono >= self.state.pad_free_mono
             case do.StartTrainer() | do.Retrain():
                 assert not self.trainer_up
                 self.trainer_up = True
@@ -214,6 +216,11 @@ class World(RuleBasedStateMachine):
     def pad_speaks(self, event):
         self.tell(event)
 
+    @precondition(lambda self: not self.listening)
+    @rule()
+    def earlier_ink_goes_on(self):
+        self.tell(InkMayGoOn(self.now_mono + 5))
+
     @rule(back=st.sampled_from([True, True, False]))
     def unplug(self, back):
         self.tell(PadChanged(False))
@@ -226,25 +233,26 @@ class World(RuleBasedStateMachine):
         about = data.draw(st.sampled_from([*self.running, *self.stored]))
         self.tell(Trained(about, None) if works else Failed(about, Reason.INTERNAL))
 
-    @rule(seconds=st.sampled_from([1, 10]))
+    @rule(seconds=st.sampled_from([1, 5, 15]))
     def wait(self, seconds):
         self.now_mono += seconds
         self.tell(Tick())
-        assert not (seconds == 10 and self.listening)
+        assert not (seconds == 15 and self.listening)
 
     @invariant()
     def it_holds_just_what_the_running_requests_need(self):
         ops = [call.op for call in self.running.values()]
         assert all(self.state.running(each) for each in self.running)
         assert len(ops) == bool(self.state.session) + bool(self.state.confirming)
-        assert self.listening == bool(self.state.session and self.state.session.capturing)
+        phase = self.state.session and self.state.session.phase
+        assert self.listening == (phase in (Phase.WAITING, Phase.SIGNING))
         assert self.trainer_up == sum(op is not Op.VERIFY for op in ops)
         assert len(self.state.cancelled) <= MAX_EARLY_CANCELS
 
     def teardown(self):
         """Given time and the trainer's word, every admitted request ends."""
         if hasattr(self, "state"):
-            self.wait(10)
+            self.wait(15)
             for each in list(self.running):
                 self.tell(Trained(each, None))
             assert not self.running

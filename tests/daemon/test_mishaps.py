@@ -5,7 +5,7 @@ import pytest
 
 from paraph.daemon.operations.incomplete import MAX_INCOMPLETES
 from paraph.daemon.wire.client import Connected
-from paraph.drivers.capture.collector import LONG_PAUSE_S
+from paraph.drivers.capture.earlier_ink import QUIET_S
 from paraph.drivers.settings import PadSettings
 from paraph.models.signature import Signature
 from paraph.models.template import decode_template
@@ -84,7 +84,7 @@ def test_a_stroke_after_the_answer_reaches_no_request(counter):
     assert ending(counter.verify(with_a_last_stroke(genuine(5), after_s=4))) == ACCEPTED
     later = counter.ask()
     counter.wait(until=lambda: not counter.writing)
-    counter.wait(LONG_PAUSE_S - 0.5)
+    counter.wait(QUIET_S - 0.5)
     assert counter.steps(later) == []
     assert ending(counter.sign(later, [genuine(6)])) == ACCEPTED
 
@@ -103,7 +103,7 @@ def test_the_rest_of_a_signature_that_the_till_cut_off_reaches_no_request(counte
 
 def test_the_rest_after_a_very_long_pause_rejects_no_other_customer(counter):
     counter.box.ask("enrol", *through_the_pad(stranger), customer="bob")
-    assert ending(counter.verify(genuine(5), Faults(pause_s=8, at_share=0))) == INCOMPLETE
+    assert ending(counter.verify(genuine(5), Faults(pause_s=10, at_share=0))) == INCOMPLETE
     later = counter.ask("bob")
     counter.wait(until=lambda: counter.answer(later))
     assert ending(counter.answer(later)) == INCOMPLETE
@@ -129,7 +129,7 @@ def test_finish_ends_a_request_that_still_waits_for_the_pad(counter):
 def test_a_pad_that_never_comes_to_rest_ends_in_a_timeout(counter):
     counter.verify(genuine(5))
     later = counter.ask(timeout_s=3)
-    for _ in range(4):
+    for _ in range(5):
         counter.begin(stranger())
         counter.wait(3)
     assert (counter.steps(later), counter.answer(later)["reason"]) == ([], "timeout")
@@ -209,7 +209,7 @@ def test_a_template_that_arrives_in_mid_signature_still_tells_when_it_is_over(tm
     fleet.box("desk").ask("enrol", *through_the_pad(genuine), customer="alice")
     counter = Counter(fleet.box("till"))
     for faults, expected in [(Faults(pause_s=4), ACCEPTED), (HALF, INCOMPLETE)]:
-        counter.wait(LONG_PAUSE_S)
+        counter.wait(QUIET_S)
         request_id = counter.ask()
         counter.begin(genuine(next(fleet.attempts)), faults)
         counter.wait(0.5)

@@ -56,6 +56,15 @@ def test_a_worn_pen_that_stays_in_range_still_ends_its_signature():
     assert_same_strokes(captured_from(samples, 8), through_pad("hid-pen", INK))
 
 
+def test_a_worn_pen_that_is_held_over_the_pad_holds_nothing_up():
+    held = [PenSample(n / 200 - 1, 60 + n / 10, 50, True, 0.08) for n in range(400)]
+    continuation = Continuation(last_ink_mono=-1, ended_mono=-1)
+    continuation.feed(PenInput("a-pad", tuple(held), 1))
+    assert continuation.over_mono < 5.3
+    signing = pen_input("wacom-v", INK, 1, Faults(air_pressure=0.08)).samples
+    assert_same_strokes(captured_from([*held, *signing], 10), through_pad("wacom-v", INK))
+
+
 def test_a_tip_that_stays_stuck_out_of_range_is_not_contact():
     device = make_device("hid-pen")
     touching = fit(INK, device.scale, device.rate_hz)[50]
@@ -127,11 +136,12 @@ def test_a_signature_may_go_on_until_a_whole_pause_has_passed():
         continuation.feed(PenInput("a-pad", (PenSample(at_mono, x_mm, 0, True),), at_mono))
         return continuation.over_mono
 
-    continuation = Continuation(last_ink_mono=10, pause_s=5)
-    assert touch(14, x_mm=0) == 19
-    assert touch(15, x_mm=0.3) == 19  # The pen only lies there.
-    assert touch(18, x_mm=9) == 23
-    assert touch(24, x_mm=30) == 23  # This begins something new.
+    assert Continuation(last_ink_mono=10, ended_mono=15).over_mono == 18
+    continuation = Continuation(last_ink_mono=10, ended_mono=11)
+    assert touch(14, x_mm=0) == 20
+    assert touch(15, x_mm=0.3) == 20  # The pen only lies there.
+    assert touch(18, x_mm=9) == 24
+    assert touch(25, x_mm=30) == 24  # This begins something new.
 
 
 def test_a_turned_pads_signature_is_set_upright():

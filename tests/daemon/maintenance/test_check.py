@@ -11,7 +11,7 @@ from paraph.daemon.maintenance import check
 from paraph.daemon.maintenance.check import check_box, check_broker
 from paraph.daemon.store.state_dir import lock_state_dir
 from paraph.daemon.wire.client import MqttSettings
-from paraph.daemon.wire.health import DeviceState, Status
+from paraph.daemon.wire.health import DeviceState, PadState, Status
 from paraph.drivers.settings import PadSettings
 from paraph.simulator.virtual_pad import VirtualPad
 from tests.daemon.box import FakeClock
@@ -131,3 +131,11 @@ def test_the_office_is_graded_by_the_daemons_status(box, monkeypatch, office, gr
     config = replace(box.config, office=OfficeSettings(box.keys.device.public))
     with lock_state_dir(config.state_dir):
         assert {each.check: each.result for each in check_box(config, box.clock)}["office"] == grade
+
+
+def test_a_faulty_pen_fails_the_pad(box, monkeypatch):
+    pad = PadState(connected=True, model="wacom-v")
+    status = Status(DeviceState.READY, "pen_faulty", "Replace the pen.", pad, {}, {}, None)
+    monkeypatch.setattr(check, "check_broker", lambda _: (("ok", ""), ("ok", ""), status))
+    with lock_state_dir(box.config.state_dir):
+        assert finding(box.config, "pad", box.clock) == "failed: pen_faulty: Replace the pen."
