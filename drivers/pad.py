@@ -1,12 +1,13 @@
 """An open pad: a connection, with the start-up and the decoder that its profile names."""
 
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import groupby
 
 import msgspec
 
-from paraph.drivers.capture.samples import PenSample
+from paraph.drivers.capture.samples import PenInput, PenSample
 from paraph.drivers.catalogue.products import product_of
 from paraph.drivers.catalogue.profiles import PROFILES, Transport
 from paraph.drivers.protocols import framing
@@ -50,6 +51,10 @@ class Pad:
                 samples.append(self._sampler.overflow(arrival_mono))
         self.recent.extend(samples)
         return samples
+
+    def pen_input(self, samples: Iterable[PenSample], until_mono: float) -> PenInput:
+        has_usual_rate = PROFILES[self.description.model].has_usual_rate
+        return PenInput(self.description.label, tuple(samples), until_mono, has_usual_rate)
 
     def _overflowed(self, read: list[bytes]) -> bool:
         """A read that found hidraw's queue full may have gained one more report meanwhile.

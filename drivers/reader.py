@@ -126,13 +126,13 @@ class PadReader(threading.Thread):
             for sample in pad.recent
             if now_mono - sample.arrival_mono < BRIEF_LIFT_S or sample is pad.recent[-1]
         )
-        self._post(PenInput(pad.description.label, earlier, now_mono))
+        self._post(pad.pen_input(earlier, now_mono))
 
     def _forward_input(self, pad: Pad) -> None:
         self.heartbeat_mono = until_mono = time.monotonic()
         samples = pad.decode(pad.connection.read(READ_S))
         if self._capturing or any(sample.down or sample.after_overflow for sample in samples):
-            self._post(PenInput(pad.description.label, tuple(samples), until_mono))
+            self._post(pad.pen_input(samples, until_mono))
 
     def _watch_mode(self, pad: Pad) -> None:
         if pad.bad_reads < WRONG_MODE_BAD_READS:

@@ -61,7 +61,7 @@ def pen_input(
     traffic = device.traffic(signature, faults)
     chunks = [Chunk(start_mono + at_s, data) for at_s, data in traffic]
     until_mono = chunks[-1].arrival_mono if chunks else start_mono
-    return PenInput(pad.description.label, tuple(pad.decode(chunks)), until_mono)
+    return pad.pen_input(pad.decode(chunks), until_mono)
 
 
 def through_pad(

@@ -52,7 +52,7 @@ class Capture:
         self._early_ink = EarlyInkFilter(opened_mono)
         self._pause_s = pause_s
         self._is_whole: Callable[[Signature], bool] | None = None
-        self._pad = ""
+        self._pad, self._has_usual_rate = "", False
         self._samples: list[PenSample] = []
         self._hovered = False
         self._steady_from: PenSample | None = None  # the pen has done nothing new since this one
@@ -77,7 +77,8 @@ class Capture:
 
     def feed(self, pen_input: PenInput) -> Signature | CaptureFault | None:
         """Add pen input. Return the result if the capture has ended, or else None."""
-        self._pad, self._read_until_mono = pen_input.pad, pen_input.until_mono
+        self._pad, self._has_usual_rate = pen_input.pad, pen_input.has_usual_rate
+        self._read_until_mono = pen_input.until_mono
         for sample in pen_input.samples:
             if self._result is not None:
                 break
@@ -184,7 +185,8 @@ class Capture:
         signature = to_signature(samples[: last + 1], timeline, self._pad)
         if signature.ink_mm < MIN_INK_MM or signature.duration_s < MIN_CONTACT_S:
             return TOO_LITTLE_INK
-        return signature
+        # A guess at the rate would make the customer seem too fast or too slow.
+        return signature if timeline.measured or self._has_usual_rate else SAMPLES_LOST
 
 
 def _without_glitches(samples: Sequence[PenSample]) -> Sequence[PenSample]:

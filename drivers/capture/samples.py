@@ -40,3 +40,4 @@ class PenInput:
     pad: str
     samples: tuple[PenSample, ...]
     until_mono: float  # all that the pad sent before this time has been delivered
+    has_usual_rate: bool = False  # the pad is known to sample every USUAL_PERIOD_S

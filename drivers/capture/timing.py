@@ -34,6 +34,7 @@ class Timeline:
     t_mono: Floats  # for each sample; never steps back
     period_s: float
     lost: Indices  # the number of ink samples lost in each step between two samples
+    measured: bool = True  # False if the samples arrived together, so that the period is assumed
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def rebuild_clock(samples: Sequence[PenSample]) -> Timeline:
     else:  # limit the loss by the time that passed, in case the counter restarted
         lost = np.clip(numbers - max(float(np.quantile(numbers, 0.1)), 1), 0, missing + 1)
         lost *= down[1:] | down[:-1]
-    return Timeline(t_mono, period_s, lost.astype(np.intp))
+    return Timeline(t_mono, period_s, lost.astype(np.intp), len(_rate_spans(stream)[0]) > 0)
 
 
 def has_gap_in_the_air(samples: Sequence[PenSample], least_s: float) -> bool:
@@ -162,9 +163,7 @@ def _jumps_take_time(stream: _Stream, skipped: Floats, period_s: float) -> bool:
 def _rough_period_s(stream: _Stream, periods: Floats) -> float:
     """Estimate the sampling period, given a guess at how many periods each step took."""
     slots, lifts = _running(periods), _running(~stream.inked)
-    timely = np.flatnonzero(stream.timely[:-1])  # the last sample's delay cannot be known
-    later = np.searchsorted(timely, timely + min(RATE_SPAN, len(slots) // 2))
-    first, last = timely[later < len(timely)], timely[later[later < len(timely)]]
+    first, last = _rate_spans(stream)
     if not len(first):
         return USUAL_PERIOD_S
     waited_s = stream.arrival_mono[last] - stream.arrival_mono[first]
@@ -174,6 +173,13 @@ def _rough_period_s(stream: _Stream, periods: Floats) -> float:
     if in_stroke.sum() >= 3:
         return max(float(np.median(periods_s[in_stroke])), CLUMP_S)
     return max(float(np.quantile(periods_s, 0.3)), CLUMP_S)
+
+
+def _rate_spans(stream: _Stream) -> tuple[Indices, Indices]:
+    """Pair each timely sample with a later one, far enough away to show the rate."""
+    timely = np.flatnonzero(stream.timely[:-1])  # the last sample's delay cannot be known
+    later = np.searchsorted(timely, timely + min(RATE_SPAN, len(stream.timely) // 2))
+    return timely[later < len(timely)], timely[later[later < len(timely)]]
 
 
 def _find_gaps(stream: _Stream, elapsed_s: Floats, period_s: float, least_periods: float) -> Bools:

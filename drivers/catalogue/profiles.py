@@ -46,6 +46,7 @@ class Profile:
     mode_switch: bytes = b""  # a feature report, without which the pad acts as a mouse
     has_serial_mode: bool = False  # a USB pad that can also be set to use a serial port
     restart_resets_decoder: bool = False  # set if the pad's answer proves that the port works again
+    has_usual_rate: bool = False  # every product of this model takes 200 samples a second
     baud: int = 128_000  # the default is the speed of an STU in serial mode
     odd_parity: bool = False
 
@@ -126,6 +127,7 @@ PROFILES: dict[str, Profile] = {
         Scale(10800, 6480, 100, 100, 1023),
         set_inking=wacom_stu.set_inking,
         has_serial_mode=True,
+        has_usual_rate=True,
     ),
     "wacom-intuos": Profile(
         Transport.USB,
@@ -135,7 +137,10 @@ PROFILES: dict[str, Profile] = {
         mode_switch=WACOM_MODE_2,
     ),
     "wacom-iv": _wacom_serial(wacom_serial.WacomIVDecoder, Scale(15240, 15240, 50, 50, 255)),
-    "wacom-v": _wacom_serial(wacom_serial.WacomVDecoder, Scale(45720, 31680, 100, 100, 1023)),
+    "wacom-v": replace(
+        _wacom_serial(wacom_serial.WacomVDecoder, Scale(45720, 31680, 100, 100, 1023)),
+        has_usual_rate=True,
+    ),
     # The 1x5 and 4x5 SigLite and SignatureGem differ only in how much of this area they use.
     "topaz": _topaz(19200, x=(400, 2650), y=(350, 2100)),
     "topaz-lcd-4x5": _topaz(38400, x=(500, 2600), y=(500, 2100)),

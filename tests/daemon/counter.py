@@ -1,6 +1,5 @@
 """A simulated pad in front of a `Box`. Its reports go through the real decoder and capture."""
 
-from paraph.drivers.capture.samples import PenInput
 from paraph.drivers.reader import READ_S
 from paraph.drivers.transports import Chunk
 from paraph.simulator.bench import connect
@@ -37,10 +36,10 @@ class Counter:
             chunks = []
             while self._due and self._due[-1].arrival_mono <= clock.mono():
                 chunks.append(self._due.pop())
-            samples = tuple(self._pad.decode(chunks))
+            samples = self._pad.decode(chunks)
             contacts_mono = (sample.arrival_mono for sample in samples if sample.down)
             self.last_contact_mono = max(contacts_mono, default=self.last_contact_mono)
-            self.box.from_pad(PenInput(self._pad.description.label, samples, clock.mono()))
+            self.box.from_pad(self._pad.pen_input(samples, clock.mono()))
         return until()
 
     def answer(self, request_id):

@@ -17,7 +17,7 @@ INK = scribble()
 
 def feed(capture, samples=(), until_mono=None):
     until_mono = samples[-1].arrival_mono if until_mono is None else until_mono
-    return capture.feed(PenInput("a-pad", tuple(samples), until_mono))
+    return capture.feed(PenInput("a-pad", tuple(samples), until_mono, has_usual_rate=True))
 
 
 def lift(at_mono, near=True):

@@ -126,6 +126,12 @@ def test_a_stall_that_drops_nothing_is_no_loss(model, stall_s):
     assert_same_strokes(captured, through_pad(model, INK))
 
 
+def test_a_signature_that_arrives_all_at_once_needs_a_pad_whose_rate_is_known():
+    held_back = Faults(stall_s=3, at_share=0)
+    assert through_pad("topaz", INK, held_back) == SAMPLES_LOST
+    assert_same_strokes(through_pad("wacom-v", INK, held_back), through_pad("wacom-v", INK))
+
+
 def test_a_transport_can_say_that_it_dropped_reports():
     [sample] = connect("wacom-stu", make_device("wacom-stu")).decode([Chunk(1.0, b"")])
     assert sample.after_overflow
