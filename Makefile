@@ -29,7 +29,7 @@ LOWEST_TESTS := tests/test_api.py tests/drivers/formats tests/drivers/test_disco
 ARCH ?= amd64
 POWER_CUTS ?= 1
 
-.PHONY: demo test fleet-test lowest-test lint setup fault-test bench deb vm-test vm-test-long constraints
+.PHONY: demo test fleet-test lowest-test lint setup fault-test protocol-test bench deb vm-test vm-test-long constraints
 
 demo: .venv/has-demo
 	@$(BIN)/paraph demo
@@ -40,7 +40,8 @@ test: setup
 # The office's tests again on PostgreSQL, then a chain of real processes and the page in Chromium.
 fleet-test: setup
 	@$(NEED) $(FLEET_PACKAGES)
-	PARAPH_TEST_DATABASE=postgresql $(BIN)/pytest tests/office tests/releases/test_fleet.py \
+	PARAPH_TEST_DATABASE=postgresql $(BIN)/pytest --numprocesses 2 \
+		tests/office tests/releases/test_fleet.py \
 		tests/fleet/test_*.py
 
 # Turns each lower bound in pyproject.toml into a pin. The test tools keep their usual versions.
@@ -67,6 +68,10 @@ setup:
 # The long fault run. `make test` has a short one.
 fault-test: setup
 	$(BIN)/python -m tests.faults --kills 500
+
+# The office's protocol under any mix of faults. `make test` has a short run.
+protocol-test: setup
+	$(BIN)/python -m tests.office.test_protocol 100000
 
 # On real signatures if there are any, and otherwise on synthetic ones.
 bench: setup

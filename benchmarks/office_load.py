@@ -1,9 +1,9 @@
-"""The back office under a chain's load: events a second, and the time of a template fetch.
+"""The back office under a fleet's load: events a second, and the time of a template fetch.
 
     .venv/bin/python -m benchmarks.office_load [--postgresql]
 
 mosquitto, `paraph office` and PostgreSQL are real processes. The devices are simulated here, each
-with its own key, chain of events and heartbeat, and share connections as tills share a bridge.
+with its own key, chain of events and heartbeat, and share connections as boxes share a bridge.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import tempfile
 import time
 import uuid
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import paho.mqtt.client as mqtt
@@ -24,12 +24,11 @@ from rich.console import Console
 from rich.progress import track
 from sqlalchemy import func, insert, select
 
-from paraph.daemon.operations.verify import versions_of
 from paraph.daemon.wire.answers import Outcome
 from paraph.daemon.wire.chain import Link, sign_event
 from paraph.daemon.wire.envelope import open_envelope, seal_envelope
 from paraph.daemon.wire.events import DecisionEvent, StabilityEvent
-from paraph.daemon.wire.fleet import Fetch, Orders, Reply, Sync
+from paraph.daemon.wire.fleet import Fetch, Position, Question, Reply, Sync
 from paraph.daemon.wire.health import DeviceState
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.daemon.wire.topics import Topics
@@ -46,7 +45,6 @@ from tests.rig.office import Office
 from tests.rig.postgres import running_postgres
 
 EPOCH, TIME = "0123456789abcdef", "2030-01-01T00:00:00.000Z"
-SYNC_EVERY_S = 15
 BURST_WINDOW = 900  # sent and not yet stored: mosquitto drops what queues past 1,000
 STDERR = Console(stderr=True)
 
@@ -56,7 +54,7 @@ class Device:
     topics: Topics
     key: PrivateKey
     ticket: str = ""
-    cursor: int = 0
+    position: Position = field(default_factory=Position)
     last: Link | None = None
 
     def event(self, body):
@@ -67,12 +65,13 @@ class Device:
         return self.topics.event(kind), event.encode()
 
 
-class Tills:
+class Boxes:
     """Sends at QoS 0, as the shipped bridge does."""
 
-    def __init__(self, port, tills, office_key):
-        self._by_topic = {till.topics.office_reply: till for till in tills}
+    def __init__(self, port, boxes, office_key):
+        self._by_topic = {box.topics.office_reply: box for box in boxes}
         self._office_key, self._asked_s, self.fetches_ms = office_key, {}, []
+        self.heartbeats = 0
         self.feed, self._post = (mqtt.Client(mqtt.CallbackAPIVersion.VERSION2) for _ in range(2))
         self._post.on_message = self._hear
         for client in (self.feed, self._post):
@@ -81,35 +80,36 @@ class Tills:
             client.loop_start()
         self._post.subscribe(Topics("+", "+").office_reply)
 
-    def ask(self, till, question, due_s=None):
-        nonce, topic = secrets.token_urlsafe(16), till.topics.office_ask
+    def ask(self, box, body, due_s=None):
+        question = Question(box.position, box.ticket, body)
+        nonce, topic = secrets.token_urlsafe(16), box.topics.office_ask
         self._asked_s[nonce] = due_s
-        self._post.publish(topic, seal_envelope(topic, nonce, question, till.key, self._office_key))
+        self._post.publish(topic, seal_envelope(topic, nonce, question, box.key, self._office_key))
 
-    def sync(self, till):
+    def sync(self, box):
         ready = (DeviceState.READY, None, "wacom-v")
-        self.ask(till, Sync(till.ticket, till.cursor, EPOCH, 1, 0, [], [], *ready))
+        self.ask(box, Sync(EPOCH, 1, 0, [], [], *ready))
 
     def _hear(self, _, __, message):
-        till = self._by_topic[message.topic]
-        reply = open_envelope(message.topic, message.payload, Reply, till.key)
+        box = self._by_topic[message.topic]
+        reply = open_envelope(message.topic, message.payload, Reply, box.key)
         due_s = self._asked_s.pop(reply.nonce)
-        if isinstance(reply.body, Orders):
-            till.ticket, till.cursor = reply.body.ticket, reply.body.cursor
-        elif getattr(reply.body, "template", None):
+        box.ticket, box.position = reply.body.ticket, reply.body.position
+        self.heartbeats += due_s is None and reply.body.body is not None
+        if getattr(reply.body.body, "template", None):
             self.fetches_ms.append((time.monotonic() - due_s) * 1000)
 
 
 def populate(database, device_count, customer_count, template):
-    tills = [
+    boxes = [
         Device(Topics(f"shop-{number // 4}", f"till-{number % 4}"), PrivateKey.generate())
         for number in range(device_count)
     ]
     with database.changing() as connection:
-        for till in tills:
-            devices.announce(connection, till.key.public, till.topics, time.time())
-            approved = devices.approve(connection, till.key.public.key_id, may_change=False)
-            till.ticket = approved.ticket
+        for box in boxes:
+            devices.announce(connection, box.key.public, box.topics, time.time())
+            approved = devices.approve(connection, box.key.public.key_id)
+            box.ticket = approved.ticket
     for first in track(range(0, customer_count, 500), "templates", console=STDERR):
         names = [f"customer-{number}" for number in range(first, min(first + 500, customer_count))]
         rows = [
@@ -118,16 +118,16 @@ def populate(database, device_count, customer_count, template):
         ]
         with database.changing() as connection:
             connection.execute(insert(tables.customers), rows)
-    return tills
+    return boxes
 
 
-def make_events(tills, customer_count, count, verdict, versions):
+def make_events(boxes, customer_count, count, verdict, versions):
     """As verifications give them: a decision, one in ten a rejection, and its stability."""
     for _ in track(range(count // 2), "events", console=STDERR):
-        till, request_id = random.choice(tills), str(uuid.uuid4())
+        box, request_id = random.choice(boxes), str(uuid.uuid4())
         customer = f"customer-{random.randrange(customer_count)}"
         outcome = Outcome.REJECTED if random.random() < 0.1 else Outcome.ACCEPTED
-        yield till.event(
+        yield box.event(
             DecisionEvent(
                 request_id=request_id,
                 customer=customer,
@@ -144,10 +144,11 @@ def make_events(tills, customer_count, count, verdict, versions):
                 template_version=1,
                 pad="wacom-v",
                 from_cache=False,
+                order=1,
             )
         )
         local = tuple(round(random.random(), 2) for _ in range(30))
-        yield till.event(StabilityEvent(request_id, customer, "verify", 0.8, local, 30, 21.5))
+        yield box.event(StabilityEvent(request_id, customer, "verify", 0.8, local, 30, 21.5))
 
 
 def cpu_s(process):
@@ -168,14 +169,19 @@ def burst(link, events, stored, office):
     print(f"events alone: {rate:,.0f} a second, at {each_ms:.2f} ms of the office's CPU each")
 
 
-def steady(link, tills, events, stored, office, options):
+def steady(link, boxes, events, stored, office, options):
     """Events, heartbeats and fetches at fixed rates. A fetch is timed from when it was due."""
     seconds, before = options.seconds, stored()
+    link.fetches_ms, link.heartbeats = [], 0
+    random.shuffle(boxes)
     plan = [(index / options.rate, "event", event) for index, event in enumerate(events)]
-    beats = range(seconds * len(tills) // SYNC_EVERY_S)
-    plan += [(beat * SYNC_EVERY_S / len(tills), "sync", tills[beat % len(tills)]) for beat in beats]
+    beats = range(seconds * len(boxes) // options.sync_interval_s)
+    plan += [
+        (beat * options.sync_interval_s / len(boxes), "sync", boxes[beat % len(boxes)])
+        for beat in beats
+    ]
     fetches = seconds * options.fetch_rate
-    plan += [(random.uniform(0, seconds), "fetch", random.choice(tills)) for _ in range(fetches)]
+    plan += [(random.uniform(0, seconds), "fetch", random.choice(boxes)) for _ in range(fetches)]
     began_s, began_cpu_s = time.monotonic(), cpu_s(office.process)
     for at_s, kind, subject in sorted(plan, key=lambda step: step[0]):
         if (early_s := began_s + at_s - time.monotonic()) > 0:
@@ -186,27 +192,31 @@ def steady(link, tills, events, stored, office, options):
             link.sync(subject)
         else:
             customer = f"customer-{random.randrange(options.templates)}"
-            link.ask(subject, Fetch(customer, 0, EPOCH), began_s + at_s)
+            link.ask(subject, Fetch(customer, EPOCH), began_s + at_s)
     time.sleep(1)
     print(
-        f"{options.rate:,} events, {len(tills) // SYNC_EVERY_S} heartbeats and "
+        f"{options.rate:,} events, {len(boxes) // options.sync_interval_s} heartbeats and "
         f"{options.fetch_rate} fetches a second for {seconds} s; one second later:\n"
         f"  {stored() - before:,} of {len(events):,} events stored, "
-        f"{len(link.fetches_ms):,} of {fetches:,} templates fetched"
+        f"{len(link.fetches_ms):,} of {fetches:,} templates fetched, "
+        f"{link.heartbeats:,} of {len(beats):,} heartbeats answered"
     )
     print(f"  the office used {(cpu_s(office.process) - began_cpu_s) / seconds:.0%} of a core")
     cuts = statistics.quantiles(link.fetches_ms, n=100, method="inclusive")
     worst_ms = max(link.fetches_ms)
     print(f"  fetch: median {cuts[49]:.1f} ms, p99 {cuts[98]:.1f} ms, longest {worst_ms:.1f} ms")
+    return cuts[98]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--postgresql", action="store_true", help="in place of SQLite")
-    parser.add_argument("--devices", type=int, default=1000)
+    parser.add_argument("--devices", type=int, default=10_000)
+    parser.add_argument("--sync-interval-s", type=int, default=60)
+    parser.add_argument("--runs", type=int, default=3, help="of the steady load")
     parser.add_argument("--templates", type=int, default=100_000)
     parser.add_argument("--seconds", type=int, default=30)
-    parser.add_argument("--rate", type=int, default=1000, help="events a second")
+    parser.add_argument("--rate", type=int, default=500, help="events a second")
     parser.add_argument("--fetch-rate", type=int, default=30, help="templates a second")
     options = parser.parse_args()
     random.seed(1)
@@ -221,9 +231,11 @@ def main():
         url = server.new_database() if server else None
         office = Office(folder, {"mqtt.port": broker.port, "database": url})
         database = OfficeDatabase(load_office_config(office.config))
-        tills = populate(database, options.devices, options.templates, encoded)
+        boxes = populate(database, options.devices, options.templates, encoded)
         count = options.seconds * options.rate
-        events = make_events(tills, options.templates, count * 2, verdict, versions_of(verifier))
+        events = make_events(
+            boxes, options.templates, count * (1 + options.runs), verdict, verifier.versions
+        )
         events = list(events)
         os.sync()  # so that writing out the templates is not part of what is timed
 
@@ -234,13 +246,17 @@ def main():
         stack.enter_context(office)
         wait_for(lambda: office.log.read_text().count(": connected") == 2, "the office")
         print(
-            f"{'PostgreSQL' if server else 'SQLite'}, {len(tills):,} devices, "
+            f"{'PostgreSQL' if server else 'SQLite'}, {len(boxes):,} devices, "
             f"{options.templates:,} templates of {len(encoded) / 1000:.0f} KB, "
             f"{os.cpu_count()} cores at a load of {os.getloadavg()[0]:.1f}"
         )
-        link = Tills(broker.port, tills, database.key.public)
+        link = Boxes(broker.port, boxes, database.key.public)
         burst(link, events[:count], stored, office)
-        steady(link, tills, events[count:], stored, office, options)
+        p99s_ms = [
+            steady(link, boxes, events[count * run : count * (run + 1)], stored, office, options)
+            for run in range(1, options.runs + 1)
+        ]
+        print(f"the median of {options.runs} runs' p99: {statistics.median(p99s_ms):.1f} ms")
         database.close()
 
 

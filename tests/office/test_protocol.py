@@ -98,7 +98,7 @@ class Protocol(RuleBasedStateMachine):
     def new_box(self, name):
         self.fleet.boxes = [None] * next(self.numbers)  # Its length names the box's folder.
         box = self.fleet.lone_box(name, office=self.fleet.settings())
-        box.card, box.asked = Card(), []
+        box.card, box.asked, box.answered = Card(), [], set()
         return box
 
     def about(self, subject):
@@ -222,7 +222,6 @@ class Protocol(RuleBasedStateMachine):
                 self.approve_box(box)
 
     def approve_box(self, box):
-        box.answered = getattr(box, "answered", set())
         for _ in range(3):
             if self.trust(box.key_id):
                 break
@@ -265,6 +264,25 @@ class Protocol(RuleBasedStateMachine):
     @rule(which=st.integers(0, 9))
     def an_office_restore(self, which):
         self.fleet.restore(self.office_backups[which % len(self.office_backups)])
+
+    @rule(
+        lost=st.lists(st.tuples(BOXES, OPS), min_size=1, max_size=4),
+        since=st.lists(st.tuples(st.none() | BOXES, OPS), max_size=2),
+        name=NAMES,
+    )
+    def a_restore_between_changes_to_one_customer(self, lost, since, name):
+        """Single steps would seldom make a returned order meet a newer one."""
+        self.an_office_backup()
+        for box, op in lost:
+            self.a_request(box=box, op=op, name=name, most=60)
+        self.fleet.restore(self.office_backups[-1])
+        for box, op in since:
+            if box is None:
+                self.an_operators_order(
+                    kind="erase" if op in ("erase", "enrol") else "lock", name=name
+                )
+            else:
+                self.a_request(box=box, op=op, name=name, most=60)
 
     @rule(box=BOXES)
     def a_box_backup(self, box):
