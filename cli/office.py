@@ -232,8 +232,9 @@ def restore(
 ) -> None:
     """Replace the database's content by a backup. The boxes then return the later orders."""
     from paraph.office.backup import restore
+    from paraph.office.config import load_office_config
 
-    restore(_open(config), file)
+    restore(load_office_config(config), file)
     print(f"{file} is restored. The exception `restored` will list the orders that boxes return.")
 
 

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, delete, insert, select, text
@@ -12,7 +12,8 @@ from sqlalchemy.exc import DBAPIError
 from paraph.errors import InputError
 from paraph.files import naming, new_private_file, require_new
 from paraph.office import migrations
-from paraph.office.database import SCRUB, OfficeDatabase, make_engine
+from paraph.office.config import OfficeConfig
+from paraph.office.database import SCRUB, SQLITE_FILE, OfficeDatabase, make_engine
 from paraph.office.tables import metadata, office
 
 ROWS_AT_A_TIME = 500
@@ -24,26 +25,28 @@ def back_up(database: OfficeDatabase, path: Path) -> None:
     with naming(path.parent):
         scratch = tempfile.TemporaryDirectory(dir=path.parent, prefix=".paraph-")
     with scratch as folder:
-        draft = Path(folder, "office.db")
+        draft = Path(folder, SQLITE_FILE)
         with _opened(draft, path) as target, database.reading() as source:
             _copy(source, target)
         with new_private_file(path) as file, naming(path), draft.open("rb") as content:
             shutil.copyfileobj(content, file)
 
 
-def restore(database: OfficeDatabase, path: Path) -> None:
+def restore(config: OfficeConfig, path: Path) -> None:
     """Replace all that the database holds, in one transaction. The backup is left as it is."""
     with tempfile.TemporaryDirectory() as folder:
         with naming(path):
-            draft = Path(shutil.copyfile(path, Path(folder, "office.db")))
-        with _opened(draft, path) as source, database.changing() as target:
+            draft = Path(shutil.copyfile(path, Path(folder, SQLITE_FILE)))
+        with _opened(draft, path) as source:
             if source.scalar(select(office.c.key_id)) is None:
                 raise InputError("bad_backup", f"{path} is not a backup of an office")
-            _copy(source, target)
-            if target.dialect.name == "postgresql":
-                target.execute(text("SELECT setval('events_id_seq', max(id)) FROM events"))
-            database.adopt_keys(target)
-            target.info[SCRUB] = True
+            database = OfficeDatabase(config, create=False, restoring=True)
+            with closing(database), database.changing() as target:
+                _copy(source, target)
+                if target.dialect.name == "postgresql":
+                    target.execute(text("SELECT setval('events_id_seq', max(id)) FROM events"))
+                database.adopt_keys(target)
+                target.info[SCRUB] = True
 
 
 @contextmanager

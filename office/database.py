@@ -22,9 +22,10 @@ KEY_FILE = "office.pem"
 SQLITE_FILE = "office.db"
 SQLITE_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON")
 BUSY_S = 30
+KEY_CHANGED = "the office's key was rotated: start this again"
 SCRUB = "scrub"  # A transaction that erases sets this in its connection's `info`.
 
-_LOCK = select(office.c.id).with_for_update()
+_LOCK = select(office.c.key_id).with_for_update()
 
 
 class OfficeDatabase:
@@ -34,7 +35,12 @@ class OfficeDatabase:
     """
 
     def __init__(
-        self, config: OfficeConfig, unix: Callable[[], float] = time.time, *, create: bool = True
+        self,
+        config: OfficeConfig,
+        unix: Callable[[], float] = time.time,
+        *,
+        create: bool = True,
+        restoring: bool = False,
     ) -> None:
         self.unix = unix
         try:
@@ -43,12 +49,13 @@ class OfficeDatabase:
                 message = f"{key_path} is missing: check state_dir, or run `paraph office key`"
                 raise InputError("no_office", message)
             config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._engine = make_engine(_url(config))
+            self._engine = make_engine(_url(config, restoring))
             self._folder = config.state_dir if config.database is None else None
+            self.key_changed = False
             self.scrub_due = True  # A crash may have come between an erasure and its scrub.
             with self._transaction(writing=True) as connection:
                 migrations.upgrade(connection)
-            with self.changing() as connection:
+                connection.execute(_LOCK)
                 self.adopt_keys(connection)
         except OSError as error:
             message = f"cannot use {error.filename}: {error.strerror}; check it and its owner"
@@ -66,7 +73,9 @@ class OfficeDatabase:
     def changing(self) -> Iterator[Connection]:
         """Only one runs at a time among all processes, so orders are committed in sequence."""
         with self._transaction(writing=True) as connection:
-            connection.execute(_LOCK)
+            self.key_changed = connection.scalar(_LOCK) != self.key.public.key_id
+            if self.key_changed:  # Whatever this process sealed would be unreadable.
+                raise ParaphError("bad_key", KEY_CHANGED)
             yield connection
 
     def adopt_keys(self, connection: Connection) -> None:
@@ -138,11 +147,12 @@ class OfficeDatabase:
             yield
 
 
-def _url(config: OfficeConfig) -> URL:
+def _url(config: OfficeConfig, restoring: bool) -> URL:
     if config.database is None:
         path = config.state_dir / SQLITE_FILE
         if not path.exists():
-            if path.with_name(KEY_FILE).exists():  # An empty database would hide the loss.
+            # An empty database would hide the loss.
+            if path.with_name(KEY_FILE).exists() and not restoring:
                 message = f"{path} is missing: restore it, or create it empty to start afresh"
                 raise ParaphError("database", message)
             path.touch(mode=0o600)  # SQLite gives its other files the same mode.

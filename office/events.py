@@ -173,6 +173,8 @@ def _count(changes: Changes, customer: CustomerRecord, each: CheckedEvent) -> Cu
     """Count a decision towards the lock. A late one is put in its place by the order it names."""
     connection, now_unix = changes.connection, changes.now_unix
     link, fields, seen = each.event.link, each.fields, each.fields.order or 0
+    if seen > customer.counts_from:  # After a restore, an event may name an order that is lost.
+        seen = min(seen, orders.head(connection).number)
     # A decision from before the box had an office has no `from_cache`.
     if fields.from_cache is None or customer.locked or seen < customer.counts_from:
         return customer

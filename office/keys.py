@@ -1,5 +1,6 @@
 """The office's key file. Its first key is the current one, and any others are former keys."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from msgspec import Struct
 
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.errors import InputError, ParaphError
-from paraph.files import naming, write_private
+from paraph.files import durable_write, naming
 
 _PURPOSE = "order 1"  # The number is the format's version.
 _SIGNED_BYTES = 64
@@ -28,8 +29,11 @@ class OfficeKeys(Struct, frozen=True):
             raise ParaphError("bad_key", f"{path}: {error}") from None
 
     def write(self, path: Path) -> None:
-        with naming(path):
-            write_private(path, b"".join(key.to_pem() for key in self.all))
+        with naming(path), durable_write(path) as file:
+            file.writelines(key.to_pem() for key in self.all)
+            if os.geteuid() == 0:  # The office must still be able to read what root has written.
+                owner = path.parent.stat()
+                os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
 
     @property
     def current(self) -> PrivateKey:

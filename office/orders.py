@@ -52,10 +52,9 @@ def contains(connection: Connection, position: Position) -> bool:
 
 def behind(connection: Connection, confirmed: int, pruned: int) -> Behind:
     """Say how far a box must go back. It once confirmed the orders up to `confirmed`."""
-    start = connection.execute(_HEAD.where(orders.c.hash.is_(None))).first()
-    start = start or connection.execute(_FROM, {"number": pruned}).one()
+    start = _position(connection.execute(_FROM, {"number": pruned}).one()) if pruned else Position()
     common = connection.execute(_HEAD.where(orders.c.to_all, orders.c.number <= confirmed)).first()
-    return Behind(_position(common or start), _position(start))
+    return Behind(_position(common) if common else start, start)
 
 
 def after(connection: Connection, position: Position, box: str) -> list[Order]:

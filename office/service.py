@@ -12,15 +12,13 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from sqlalchemy import select
-
 from paraph.daemon.wire.client import Client, ClientEvent, Connected, Disconnected, Message
 from paraph.daemon.wire.fleet import Position, Sync
 from paraph.daemon.wire.topics import Topics
 from paraph.errors import ParaphError
-from paraph.office import erasures, orders, retention, tables
+from paraph.office import erasures, orders, retention
 from paraph.office.config import OfficeConfig
-from paraph.office.database import OfficeDatabase
+from paraph.office.database import KEY_CHANGED, OfficeDatabase
 from paraph.office.message_handler import MessageHandler, ReceivedQuestion
 
 EVENT_BATCH = 50  # A question may have to wait for one batch.
@@ -86,7 +84,6 @@ class OfficeService:
         self._batches_due_mono = self._prune_due_mono = 0.0
         self._pruned_mono, self._scrubbed = time.monotonic(), Position()
         self._last_error = ""
-        self.key_changed = False
         self._stopping = False
 
     @property
@@ -104,8 +101,8 @@ class OfficeService:
             while not self._stopping:
                 if not (self._question_client.alive and self._event_client.alive):
                     raise ParaphError("internal", "an MQTT thread died; the log above says why")
-                if self.key_changed:
-                    raise ParaphError("bad_key", "the office's key was rotated: start it again")
+                if self._db.key_changed:
+                    raise ParaphError("bad_key", KEY_CHANGED)
                 if not (self.questions.ready or self.events.ready):
                     self._arrived.wait(BATCH_DELAY_S)
                 self._arrived.clear()
@@ -158,12 +155,11 @@ class OfficeService:
                 elapsed_s=now_mono - self._pruned_mono,
                 now_unix=database.unix(),
             )
-            key_id = connection.scalar(select(tables.office.c.key_id))
             head = orders.head(connection)
             erased = head != self._scrubbed and erasures.any_after(
                 connection, self._scrubbed.number
             )
-        self._pruned_mono, self.key_changed = now_mono, key_id != database.key.public.key_id
+        self._pruned_mono = now_mono
         if database.scrub_due or erased:
             database.scrub()
         self._scrubbed = head

@@ -31,6 +31,8 @@ class OfficeClient:
     def perform(self, action: do.OfficeAction) -> list[Event]:
         call = action.call
         try:
+            if isinstance(action, do.StopAsking) and self.rpc.changes_sent(call.key):
+                raise RequestError(Reason.UNCONFIRMED)
             if self._store.office.revoked:
                 raise RequestError(Reason.REVOKED)
             if isinstance(action, do.AskOffice) and call.op.spec.is_change:
@@ -39,8 +41,6 @@ class OfficeClient:
                 call.customer
             ):
                 self._fetch(call, first=action.work is None)
-            elif self.rpc.may_have_changed(call.key):
-                raise RequestError(Reason.UNCONFIRMED)
             else:
                 return [self._without_office(call)]
         except RequestError as error:
@@ -81,7 +81,9 @@ class OfficeClient:
         self, call: Call, change: fleet.Change, was_own: bool, reply: fleet.ReplyBody
     ) -> Event:
         if isinstance(reply, fleet.Refusal):
-            return Failed(call.key, reply.reason)
+            # An office that has shut the box out does not say what became of an earlier copy.
+            in_doubt = self.rpc.problem is reply.reason and self.rpc.changes_sent(call.key) > 1
+            return Failed(call.key, Reason.UNCONFIRMED if in_doubt else reply.reason)
         if not isinstance(reply, fleet.Committed):
             return OfficeAgreed(call.key, change.customer)
         cache.apply_standing(self._store, change.customer, reply.standing, change.template)

@@ -35,7 +35,7 @@ class _OpenQuestion:
     message: Message | None = None
     sealed_mono: float = math.inf
     due_mono: float = -math.inf
-    sent: bool = False
+    sent: int = 0
 
 
 class RpcClient:
@@ -77,12 +77,12 @@ class RpcClient:
     def is_open(self, key: str) -> bool:
         return key in self._open
 
-    def may_have_changed(self, key: str) -> bool:
-        if not (question := self._open.get(key)):
-            return False
-        return (
-            question.sent and isinstance(question.body, fleet.Change) and not question.body.dry_run
-        )
+    def changes_sent(self, key: str) -> int:
+        """Count how often this question has gone out, if the office would commit it."""
+        question = self._open.get(key)
+        if question and isinstance(question.body, fleet.Change) and not question.body.dry_run:
+            return question.sent
+        return 0
 
     def send_due(self) -> None:
         now_mono = self._store.clock.mono()
@@ -125,7 +125,7 @@ class RpcClient:
                 topic, seal_envelope(topic, question.nonce, content, self.key, office)
             )
         if self.publisher.ask_office(question.message):
-            waited_s, question.sent = now_mono - question.sealed_mono, True
+            waited_s, question.sent = now_mono - question.sealed_mono, question.sent + 1
             question.due_mono = now_mono + min(max(waited_s, FIRST_REPEAT_S), SLOWEST_REPEAT_S)
 
     def _renew(self, key: str) -> None:

@@ -86,11 +86,14 @@ class Fleet:
     def __init__(self, folder, url=None):
         self.folder, self.clock, self.boxes = folder, FakeClock(), []
         self.config = OfficeConfig(folder / "office", url)
-        self.database = OfficeDatabase(self.config, self.clock.unix)
-        self.handler = MessageHandler(self.config, self.database)
+        self.start_office()
         self.asked, self.replied = [], []  # all that the broker has seen
         self.passes = self.returns = self.carries = lambda _: True
         self.attempts = count(5)
+
+    def start_office(self):
+        self.database = OfficeDatabase(self.config, self.clock.unix)
+        self.handler = MessageHandler(self.config, self.database)
 
     def settings(self, **options):
         return OfficeSettings(self.database.key.public, **options)
@@ -172,7 +175,7 @@ class Fleet:
         return path
 
     def restore(self, path):
-        backup.restore(self.database, path)
+        backup.restore(self.config, path)
 
     def findings(self):
         with self.database.reading() as connection:

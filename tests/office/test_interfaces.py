@@ -125,10 +125,10 @@ def test_the_offices_key_is_rotated_without_an_outage(fleet, shops, office):
     earlier = fleet.back_up()
     north.ask("lock", customer="alice")
     new_key = PublicKey.parse(office("rotate").strip())
-    service = OfficeService(fleet.config, fleet.database)
-    service.maintain()
-    assert service.key_changed
+    with pytest.raises(ParaphError, match="rotated"):
+        fleet.order("unlock")
     fleet.restore(earlier)
+    fleet.start_office()
     assert fleet.database.key.public.raw == new_key.raw
     fleet.settle()
     assert south.genuine()[1] == "locked"
@@ -156,6 +156,9 @@ def test_a_backup_is_private_and_only_a_backup_is_restored(fleet, shops, office,
         with pytest.raises(InputError, match=cause):
             office("restore", str(tmp_path / "other"))
     shops[0].genuine()
+    fleet.database.close()
+    for lost in fleet.config.state_dir.glob(f"{SQLITE_FILE}*"):
+        lost.unlink()
     office("restore", str(path))
     assert fleet.events() == events
     fleet.settle()

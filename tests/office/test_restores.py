@@ -187,3 +187,17 @@ def test_a_revoked_box_returns_its_own_revocation(fleet, shops):
     fleet.approve(south)
     fleet.settle()
     assert south.genuine() == ACCEPTED
+
+
+def test_rejections_still_count_after_events_that_name_lost_orders(fleet, shops):
+    north, south = shops
+    earlier = fleet.back_up()
+    for _ in range(3):
+        north.forged()
+        north.genuine()
+    fleet.restore(earlier)
+    fleet.carries = lambda payload: json.loads(payload).get("outcome") != "rejected"
+    fleet.settle()
+    fleet.carries = lambda payload: json.loads(payload)["device"] == "south"
+    assert [south.forged()[1] for _ in range(6)] == ["mismatch"] * 5 + ["locked"]
+    assert fleet.master().locked

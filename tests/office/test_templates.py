@@ -272,3 +272,16 @@ def test_a_request_that_waits_for_the_office_can_be_repeated_and_cancelled(fleet
     assert north.answers[-1]["reason"] == "busy"
     north.send("cancel", target=request_id)
     assert ending(north.complete(request_id)) == undecided("cancelled")
+
+
+def test_a_box_that_is_revoked_after_its_change_does_not_deny_the_change(fleet, shops):
+    north, _ = shops
+    fleet.returns = but(Change)
+    request_id = north.send("lock", customer="alice")
+    fleet.run()
+    fleet.revoke(north)
+    fleet.returns = but()
+    assert (ending(north.complete(request_id)), fleet.master().locked) == (
+        ("failed", "unconfirmed"),
+        True,
+    )
