@@ -8,8 +8,10 @@ import io
 import itertools
 import logging
 import os
+import sqlite3
 import sys
 import tempfile
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from unittest.mock import patch
@@ -37,6 +39,7 @@ from paraph.daemon.wire.requests import Call
 from paraph.daemon.workers.jobs import TrainingResult
 from paraph.office import devices, tables
 from paraph.office.changes import Changes, OrderRecord
+from paraph.office.database import SQLITE_FILE
 from tests.daemon.box import genuine
 from tests.office.fleet import SYNC_S, Fleet
 from tests.rig import new_id
@@ -258,12 +261,15 @@ class Protocol(RuleBasedStateMachine):
 
     @rule()
     def an_office_backup(self):
-        self.office_backups.append(self.fleet.back_up())
+        self.office_backups.append(sqlite3.connect(":memory:"))
+        with closing(sqlite3.connect(self.fleet.config.state_dir / SQLITE_FILE)) as database:
+            database.backup(self.office_backups[-1])
 
     @precondition(lambda self: self.office_backups)
     @rule(which=st.integers(0, 9))
     def an_office_restore(self, which):
-        self.fleet.restore(self.office_backups[which % len(self.office_backups)])
+        with closing(sqlite3.connect(self.fleet.config.state_dir / SQLITE_FILE)) as database:
+            self.office_backups[which % len(self.office_backups)].backup(database)
 
     @rule(
         lost=st.lists(st.tuples(BOXES, OPS), min_size=1, max_size=4),
@@ -275,7 +281,7 @@ class Protocol(RuleBasedStateMachine):
         self.an_office_backup()
         for box, op in lost:
             self.a_request(box=box, op=op, name=name, most=60)
-        self.fleet.restore(self.office_backups[-1])
+        self.an_office_restore(which=-1)
         for box, op in since:
             if box is None:
                 self.an_operators_order(
