@@ -284,7 +284,11 @@ def test_the_office_loads_no_numerical_library():
 
 @pytest.mark.parametrize(
     ("page", "structs"),
-    [("office.md", [OfficeConfig, WebSettings]), ("configuration.md", [OfficeSettings])],
+    [
+        ("office.md", [OfficeConfig]),
+        ("office-page.md", [WebSettings]),
+        ("configuration.md", [OfficeSettings]),
+    ],
 )
 def test_every_setting_is_documented(page, structs):
     named = set(re.findall(r"`(?:\w+\.)?(\w+)`", (ROOT / "docs" / page).read_text()))
