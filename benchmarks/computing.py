@@ -10,10 +10,11 @@ from benchmarks.samples import Sample
 from benchmarks.stock import as_stock, stock_fit
 from paraph.models.conditioning import condition
 from paraph.models.hmm.cohort import default_cohort
-from paraph.models.hmm.time_functions import Channel, function_mask, paper_functions
+from paraph.models.hmm.model import HmmBank
+from paraph.models.hmm.time_functions import function_mask, paper_functions
 from paraph.models.hmm.training import ITERATIONS, train_hmm
 from paraph.models.quality import measure_quality
-from paraph.models.signature import Signature
+from paraph.models.signature import Channel, Signature
 from paraph.models.strokes.extraction import extract_strokes
 from paraph.models.strokes.stability import measure_stability
 from paraph.models.template import Template, decode_template, encode_template
@@ -39,13 +40,14 @@ def yardstick(template: Template, signature: Signature) -> Work:
 def time_deciding(sample: Sample) -> dict[str, Timing]:
     """Time each step of a decision, with one round for each questioned signature."""
     template = paraph.enrol(sample.references, force=True)
-    stored, bank = encode_template(template), default_cohort().bank(frozenset(Channel))
+    stored = encode_template(template)
+    bank = HmmBank.of([template.hmm, *default_cohort().models], function_mask(frozenset(Channel)))
     peaks = [extract_strokes(reference).peaks for reference in sample.references]
 
     def round_of(signature: Signature) -> Round:
         functions = paper_functions(condition(signature))
         return yardstick(template, signature), {
-            "Scoring the 51 models": lambda: bank.with_first(template.hmm).scores(functions),
+            "Scoring the 51 models": lambda: bank.scores(functions),
             "A whole decision": lambda: paraph.verify(template, signature),
             "The first decision on a stored template": lambda: paraph.verify(
                 decode_template(stored), signature

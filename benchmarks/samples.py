@@ -41,7 +41,7 @@ def choose_samples(manifest: Path | None) -> list[Sample]:
         min(people, key=lambda own: abs(median(each.duration_s for each in own) - target_s))
         for target_s in (SHORT_S, USUAL_S)
     )
-    long = [_joined((usual * 2)[start : start + REPEATS]) for start in range(GENUINE_PER_WRITER)]
+    long = [joined((usual * 2)[start : start + REPEATS]) for start in range(GENUINE_PER_WRITER)]
     return [
         Sample(name, own[:DEFAULT_REFERENCES], own[DEFAULT_REFERENCES:])
         for name, own in (("short", short), ("usual", usual), ("long", long))
@@ -53,7 +53,7 @@ def _first_second(signature: Signature) -> Signature:
     return replace(signature, **{name: held[kept] for name, held in signature.columns().items()})
 
 
-def _joined(signatures: Sequence[Signature]) -> Signature:
+def joined(signatures: Sequence[Signature]) -> Signature:
     """Join the signatures one after the other, with a brief pen lift between them."""
     parts = [each.columns() for each in signatures]
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

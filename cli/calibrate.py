@@ -1,5 +1,6 @@
 """`paraph calibrate`: the fusion's weights and the thresholds, from corpora."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,8 +18,14 @@ def command(
     ] = None,
     cohort: CohortOption = None,
     study: Annotated[
-        bool, typer.Option("--study", help="Also try other pads, `confirm`, and less evidence.")
+        bool,
+        typer.Option(
+            "--study", help="Also try other pads, mishaps, copies, `confirm` and less evidence."
+        ),
     ] = False,
+    unseen: Annotated[
+        list[Path] | None, typer.Option(help="A corpus to measure on, but not to fit on.")
+    ] = None,
     report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -26,25 +33,32 @@ def command(
     if report:
         prepare_report(report)
     if output:
-        check_output(output, inputs=[*manifests, cohort])
+        check_output(output, inputs=[*manifests, *(unseen or []), cohort])
 
     import msgspec
 
     from paraph.drivers.formats.model_files import read_cohort, write_calibration
     from paraph.evaluation.calibration.fitting import calibrate
+    from paraph.evaluation.calibration.guards import count_guard_errors
     from paraph.evaluation.calibration.measuring import measure_corpora, read_corpora
     from paraph.evaluation.calibration.scenarios import FOR_FITTING, FOR_STUDY
-    from paraph.evaluation.calibration.validation import validate
+    from paraph.evaluation.calibration.validation import judge_unseen, validate
     from paraph.evaluation.reports.validation_report import as_tables, plot_held_out
     from paraph.files import naming
+    from paraph.models.verifier import Verifier
 
     background = read_cohort(cohort)
-    corpora = read_corpora(manifests)
+    corpora, others = read_corpora(manifests), read_corpora(unseen or [])
     batches = measure_corpora(corpora, FOR_FITTING + FOR_STUDY * study, background)
     calibration = calibrate(corpora, batches, background)
     if output:
         write_calibration(output, calibration)
     validation, field = validate(corpora, batches, study)
+    if others:
+        validation = replace(validation, unseen=judge_unseen(others, background, calibration))
+    if study:
+        verifier = Verifier(cohort=background, calibration=calibration)
+        validation = replace(validation, guards=count_guard_errors(corpora + others, verifier))
     figures = msgspec.json.encode({"calibration": calibration.version, **vars(validation)})
     if as_json:
         print(figures.decode())

@@ -13,7 +13,6 @@ from paraph.files import naming
 from paraph.models.conditioning import condition
 from paraph.models.enrolment import enrol
 from paraph.models.hmm.cohort import Cohort, score_trace
-from paraph.models.hmm.time_functions import channels_of
 from paraph.models.policy import Policy
 from paraph.models.signature import Signature
 from paraph.models.template import Template
@@ -70,7 +69,8 @@ class Scoring:
         columns: dict[Normalisation, float] = {}
         for column, cohort in cohorts.items():
             trace = condition(signature)
-            hmm = score_trace(template.hmm, trace, cohort, template.channels & channels_of(trace))
+            channels = template.channels.intersection(trace.channels)
+            hmm = score_trace(template.hmm, trace, cohort, channels)
             columns.setdefault(Normalisation.RAW, hmm.raw)
             columns[column] = hmm.normalised
         if self.verifier is None:

@@ -9,12 +9,12 @@ import msgspec
 import numpy as np
 
 from paraph.errors import InputError
-from paraph.models.hmm.time_functions import Channel
 from paraph.models.packing import require_format
 from paraph.models.policy import Engine, Policy
-from paraph.models.signature import Floats
+from paraph.models.signature import Channel, Floats
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no curves, and its fused fits weigh other measures
+CURVE_PERCENTS = (0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10)
 
 MeasureValues = Mapping[str, float] | Mapping[str, Floats]  # the measures of one trial, or of many
 
@@ -31,6 +31,17 @@ class EngineFit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     channels: tuple[Channel, ...]
     sums: tuple[WeightedSum, ...]
     thresholds: dict[Policy, float]
+    curve: tuple[float, ...] = ()  # the threshold for each of CURVE_PERCENTS
+
+    def threshold_at(self, false_accept_percent: float) -> float:
+        """Return the threshold that lets in this share of skilled forgeries, from 0.02 to 10."""
+        if len(self.curve) != len(CURVE_PERCENTS):
+            raise no_calibration("the calibration has thresholds only for the two policies")
+        return float(np.interp(np.log(false_accept_percent), np.log(CURVE_PERCENTS), self.curve))
+
+
+def no_calibration(cause: str) -> InputError:
+    return InputError("no_calibration", f"{cause}; make one with `paraph calibrate`")
 
 
 def fuse(sums: Sequence[WeightedSum], measures: MeasureValues) -> Floats:
@@ -63,10 +74,9 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         for fit in self.fits:
             if (fit.engine, self.cohort, frozenset(fit.channels)) == (engine, cohort, channels):
                 return fit
-        raise InputError(
-            "no_calibration",
+        raise no_calibration(
             f"the calibration does not cover engine {engine} with cohort {cohort} and channels "
-            f"{', '.join(['position', *sorted(channels)])}; make one with `paraph calibrate`",
+            f"{', '.join(['position', *sorted(channels)])}"
         )
 
 

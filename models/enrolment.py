@@ -1,12 +1,18 @@
-"""Builds templates and cohorts. The daemon does this in a child, as it imports hmmlearn."""
+"""Builds templates. The daemon does this in a child, as it imports hmmlearn."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
+
+from paraph.errors import InputError
 from paraph.models.conditioning import condition
-from paraph.models.hmm.cohort import Cohort, decode_cohort, encode_cohort
+from paraph.models.features.evidence import OUTLIER_DISTANCE
 from paraph.models.hmm.model import Hmm
 from paraph.models.hmm.time_functions import paper_functions
 from paraph.models.hmm.training import train_hmm
+from paraph.models.ink import ink_of
 from paraph.models.policy import MAX_REFERENCES, MIN_REFERENCES, require_reference_count
 from paraph.models.signature import Signature
 from paraph.models.template import (
@@ -17,27 +23,42 @@ from paraph.models.template import (
     encode_template,
 )
 
+MAX_REFERENCE_SAMPLES = 10_000  # ten such references fit in one MQTT message
+
 
 def enrol(references: Sequence[Signature]) -> Template:
     """Build a template without the quality checks. It scores the same before and after storing."""
     require_reference_count(len(references))
-    stored = tuple(decode_signature(encode_signature(reference)) for reference in references)
-    return decode_template(encode_template(Template(stored, _train(stored))))
+    stored = tuple(
+        decode_signature(encode_signature(_thinned(reference))) for reference in references
+    )
+    return decode_template(encode_template(Template(stored, train_paper_hmm(stored))))
 
 
 def add_reference(template: Template, signature: Signature) -> Template:
     """Add a confirmed signature. A full template keeps its first references and its newest."""
+    require_own_signature(template, signature)
     references = [*template.references, signature]
     if len(references) > MAX_REFERENCES:
         del references[MIN_REFERENCES]
     return enrol(references)
 
 
-def train_cohort(name: str, signers: Iterable[Sequence[Signature]]) -> Cohort:
-    """Train one HMM for each signer."""
-    models = tuple(_train(signatures) for signatures in signers)
-    return decode_cohort(encode_cohort(Cohort(name, models)))
+def require_own_signature(template: Template, signature: Signature) -> None:
+    if template.writer.distance(ink_of(signature)) > OUTLIER_DISTANCE:
+        message = "this is as unlike the references as a stranger's; `replace` a changed signature"
+        raise InputError("outlier", message)
 
 
-def _train(signatures: Sequence[Signature]) -> Hmm:
+def train_paper_hmm(signatures: Sequence[Signature]) -> Hmm:
     return train_hmm([paper_functions(condition(signature)) for signature in signatures])
+
+
+def _thinned(signature: Signature) -> Signature:
+    if len(signature.t_s) <= MAX_REFERENCE_SAMPLES or not signature.down.any():
+        return signature
+    first, last = np.flatnonzero(signature.down)[[0, -1]]
+    kept = np.arange(first, last + 1, (last - first) // MAX_REFERENCE_SAMPLES + 1)
+    columns: dict[str, Any] = {name: held[kept] for name, held in signature.columns().items()}
+    columns["down"] = np.logical_and.reduceat(signature.down[: last + 1], kept)  # keeps each lift
+    return replace(signature, **columns)

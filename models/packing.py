@@ -45,7 +45,8 @@ def unpack(kind: str, format: int, data: bytes, into: type[Value]) -> Value:
 
 
 def require_format(kind: str, found: int, known: int) -> None:
-    if found != known:
+    """Older formats lack fields that have defaults, so the same code reads them."""
+    if not 1 <= found <= known:
         raise InputError(
             "unknown_format",
             f"this {kind} has format {found} and this paraph reads {known}; upgrade paraph",

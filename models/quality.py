@@ -11,9 +11,9 @@ import numpy as np
 
 from paraph.errors import InputError
 from paraph.models.conditioning import Trace, condition
-from paraph.models.features.elastic import elastic_distances, matching_functions
-from paraph.models.features.motion import PenMotion
-from paraph.models.replay import fingerprint, is_copy
+from paraph.models.features.evidence import align
+from paraph.models.ink import ink_of, steadied
+from paraph.models.replay import drawn_line, fingerprint, is_copy
 from paraph.models.signature import Complexes, Floats, Signature
 
 MIN_SIZE_MM = 0.3  # the spread about the centre; a resting pen's tremor stays under it
@@ -22,8 +22,8 @@ MIN_COMPLEXITY = 3.0  # half turns; a circle has two
 MIN_VARIETY = 0.15  # 0 for a pattern that repeats exactly, about 1 for one that never does
 STEPS_PER_SPREAD = 4  # the line is measured in steps too long for tremor to count as turning
 MAX_STEPS = 2000
-UNRELATED_DISTANCE = 0.65  # the usual distance between two people's signatures
-OUTLIER_DISTANCE = 0.52
+UNRELATED_DISTANCE = 0.72  # the usual distance between two people's signatures
+MAX_TYPICAL_DISTANCE = 0.53  # from a sample to the others; nearly every stranger lies further
 
 
 @dataclass(frozen=True)
@@ -37,22 +37,23 @@ def check_sample(signature: Signature, earlier: Sequence[Signature] = ()) -> Non
     trace = condition(signature)
     if flaw := _triviality(trace):
         raise InputError("too_simple", f"{flaw} is too easy to copy; sign your full name")
-    if is_copy(fingerprint(trace), [fingerprint(condition(other)) for other in earlier]):
+    line, *others = (drawn_line(ink_of(own)) for own in (signature, *earlier))
+    if is_copy(line, [fingerprint(other) for other in others]):
         raise InputError("replay", "this is a copy of an earlier signature; sign afresh")
 
 
 def find_outlier(references: Sequence[Signature]) -> int | None:
     """Return the index of the reference least like the others, or None if all are alike enough."""
-    distances = _distances([condition(reference) for reference in references])
+    distances = _distances(references)
     typical = np.nanmedian(distances, axis=1)
-    return int(typical.argmax()) if typical.max() > OUTLIER_DISTANCE else None
+    return int(typical.argmax()) if typical.max() > MAX_TYPICAL_DISTANCE else None
 
 
 def measure_quality(references: Sequence[Signature]) -> Quality:
     traces = [condition(reference) for reference in references]
     return Quality(
         complexity=float(np.median([_half_turns(_steps(trace)) for trace in traces])),
-        consistency=max(0.0, 1 - float(np.nanmean(_distances(traces))) / UNRELATED_DISTANCE),
+        consistency=max(0.0, 1 - float(np.nanmean(_distances(references))) / UNRELATED_DISTANCE),
     )
 
 
@@ -88,11 +89,5 @@ def _variety(steps: Complexes) -> float:
     return float(unlike[past_own_stroke].min(initial=1.0))
 
 
-def _distances(traces: Sequence[Trace]) -> Floats:
-    """Return pairwise distances, with NaN on the diagonal. They ignore pressure."""
-    functions = [matching_functions(PenMotion.of(trace, with_pressure=False)) for trace in traces]
-    distances = np.full((len(traces), len(traces)), np.nan)
-    for one, other in zip(*np.triu_indices(len(traces), 1), strict=True):
-        found = elastic_distances(functions[one], [functions[other]])
-        distances[one, other] = distances[other, one] = found["mean_median_cost"]
-    return distances
+def _distances(references: Sequence[Signature]) -> Floats:
+    return align([steadied(ink_of(own)) for own in references], with_pressure=False)[1]

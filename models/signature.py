@@ -1,6 +1,7 @@
 """A signature as it was captured, in physical units."""
 
 from dataclasses import dataclass, fields
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,17 @@ Numbers = Floats | Complexes
 Bools = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
-MAX_DURATION_S = 40.0
-MAX_SAMPLES = 50_000  # the longest signature at 1000 Hz, with room to spare
+MAX_DURATION_S = 90.0
+MAX_SAMPLES = 100_000  # the longest signature at 1000 Hz, with room to spare
 MAX_COORDINATE = 1e9  # far past any pad in any unit, and far from overflowing a square
+
+
+class Channel(StrEnum):
+    """A quantity beside the position that only some pads measure."""
+
+    PRESSURE = "pressure"
+    AZIMUTH = "azimuth"
+    ALTITUDE = "altitude"
 
 
 @dataclass(frozen=True, eq=False)

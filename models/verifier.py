@@ -4,19 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from paraph.errors import InputError, ParaphError
-from paraph.models.calibration import Calibration, default_calibration, fuse
-from paraph.models.conditioning import Trace, condition
-from paraph.models.features.evidence import Features
-from paraph.models.hmm.cohort import Cohort, HmmScores, default_cohort, score_trace
-from paraph.models.hmm.time_functions import Channel, channels_of
-from paraph.models.policy import Engine, Policy
-from paraph.models.replay import Fingerprint, fingerprint, is_copy
-from paraph.models.signature import Signature
-from paraph.models.template import Template
+import numpy as np
 
-# Pen angles add nothing to the fused engine, and the pads in shops do not report them.
-ENGINE_CHANNELS = {Engine.HMM: frozenset(Channel), Engine.FUSED: frozenset({Channel.PRESSURE})}
+from paraph.errors import ParaphError
+from paraph.models.calibration import Calibration, default_calibration, fuse, no_calibration
+from paraph.models.conditioning import trace_of
+from paraph.models.hmm.cohort import Cohort, HmmScores, default_cohort, score_trace
+from paraph.models.ink import Ink, ink_of
+from paraph.models.policy import Engine, Policy
+from paraph.models.replay import Fingerprint, drawn_line, fingerprint, is_copy
+from paraph.models.signature import Channel, Signature
+from paraph.models.template import Template
 
 
 @dataclass(frozen=True)
@@ -29,20 +27,23 @@ class Measures:
     differed_most: str
 
 
-def take_measures(template: Template, trace: Trace, cohort: Cohort, engine: Engine) -> Measures:
-    channels = template.channels & channels_of(trace) & ENGINE_CHANNELS[engine]
-    with_pressure = Channel.PRESSURE in channels
-    hmm = score_trace(template.hmm, trace, cohort, channels)
-    same_pad = all(reference.pad == trace.pad for reference in template.references)
-    features = Features.of(trace, with_pressure)
-    evidence = template.reference_stats(with_pressure).measure(features, same_pad)
-    # Likelihoods have a long lower tail, which would dominate a weighted sum.
-    squashed = {
-        "chain.raw": -math.asinh(hmm.raw / 10),
-        "chain.normalised": -math.asinh(hmm.normalised / 4),
-    }
-    values = hmm.by_name() | squashed | evidence.measures
-    return Measures(channels, hmm, values, evidence.differed_most)
+def take_measures(
+    template: Template, ink: Ink, cohort: Cohort, engine: Engine, pad: str = ""
+) -> Measures:
+    same_pad = all(reference.pad == pad for reference in template.references)
+    decoding, values, differed_most = template.writer.compare(ink, same_pad)
+    if engine is Engine.HMM:
+        channels = template.channels.intersection(ink.channels)
+        hmm = score_trace(template.hmm, trace_of(ink), cohort, channels)
+        return Measures(channels, hmm, hmm.by_name(), differed_most)
+    # Pen angles add nothing to the fused engine, and the pads in shops do not report them.
+    channels = frozenset([] if decoding.motion.pressure is None else [Channel.PRESSURE])
+    own, others = decoding.log_likelihoods, cohort.frame_scores(decoding.frames)
+    hmm = HmmScores(float(own.mean()), float(others.mean()))
+    ranked = np.sort((others - own)[decoding.inked]) / decoding.frames.shape[1]
+    values["hmm.cohort_median"] = float(ranked[len(ranked) // 2])
+    values["hmm.cohort_third"] = float(ranked[: len(ranked) // 3 + 1].mean())
+    return Measures(channels, hmm, values | hmm.by_name(), differed_most)
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,10 @@ class Verifier:
     cohort: Cohort = field(default_factory=default_cohort)
     calibration: Calibration = field(default_factory=default_calibration)
 
+    def __post_init__(self) -> None:
+        if self.engine is Engine.FUSED and self.calibration.format == 1:
+            raise no_calibration("this calibration is for the fused engine of paraph 0.1.0")
+
     @property
     def versions(self) -> dict[str, str]:
         return {
@@ -85,24 +90,20 @@ class Verifier:
         recent: Sequence[Fingerprint] = (),
     ) -> Verdict:
         """Score the signature. Raise InputError if it allows no decision."""
-        trace = condition(signature)
-        measures = take_measures(template, trace, self.cohort, self.engine)
+        ink = ink_of(signature)
+        measures = take_measures(template, ink, self.cohort, self.engine, signature.pad)
         fit = self.calibration.fit_for(self.engine, self.cohort.version, measures.channels)
         if not all(name in measures.values for each in fit.sums for name in each.weights):
-            raise InputError(
-                "no_calibration",
-                "the calibration weighs a measure that this paraph does not take; "
-                "make it again with `paraph calibrate`",
-            )
+            raise no_calibration("the calibration weighs a measure that this paraph does not take")
         score = float(fuse(fit.sums, measures.values))
         if not math.isfinite(score):
             raise ParaphError("internal", "the score is not finite, so there is no decision")
-        own = fingerprint(trace)
+        line = drawn_line(ink)
         return Verdict(
             score=score,
             threshold=fit.thresholds[policy],
-            replayed=is_copy(own, [*template.fingerprints, *recent]),
+            replayed=is_copy(line, [*template.fingerprints, *recent]),
             scores=measures.hmm.by_name(),
             differed_most=measures.differed_most,
-            fingerprint=own,
+            fingerprint=fingerprint(line),
         )

@@ -6,7 +6,7 @@ from paraph.drivers.formats import Format
 from paraph.drivers.protocols.layout import CONTACT_PRESSURE
 from paraph.drivers.protocols.reports import PenReport, Scale
 from paraph.errors import InputError
-from paraph.models.conditioning import even_steps
+from paraph.models.ink import even_steps
 from paraph.models.signature import Floats, Signature
 
 MAX_PLAY_S = 600.0

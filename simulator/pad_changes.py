@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from paraph.models.conditioning import even_steps, in_contact
+from paraph.models.conditioning import in_contact
+from paraph.models.ink import even_steps
 from paraph.models.signature import MAX_DURATION_S, Signature
 
 

@@ -21,7 +21,6 @@ MAX_LOST_SHARE = 0.05
 MAX_LOST_RUN_S = 0.1
 BEHIND_S = 0.15  # a reader that has been silent for this long has fallen behind
 CATCH_UP_S = 0.05
-GLITCH_MM = 5.0  # no hand goes this far and back within two samples
 
 
 @dataclass(frozen=True)
@@ -165,9 +164,8 @@ class Capture:
         return now_mono - self._samples[0].arrival_mono > MAX_DURATION_S
 
     def _assemble(self) -> Signature | CaptureFault:
-        if (mended := with_true_lifts(self._samples, self._hovered)) is None:
+        if (samples := with_true_lifts(self._samples, self._hovered)) is None:
             return PEN_FAULTY
-        samples = _without_glitches(mended)
         contacts = [index for index, sample in enumerate(samples) if sample.down]
         if len(contacts) < 2:
             return TOO_LITTLE_INK
@@ -187,22 +185,6 @@ class Capture:
             return TOO_LITTLE_INK
         # A guess at the rate would make the customer seem too fast or too slow.
         return signature if timeline.measured or self._has_usual_rate else SAMPLES_LOST
-
-
-def _without_glitches(samples: Sequence[PenSample]) -> Sequence[PenSample]:
-    """Drop lone far-off points: most serial protocols have no checksum to catch a damaged byte."""
-    if len(samples) < 3:
-        return samples
-    at_mm = np.pad([complex(sample.x_mm, sample.y_mm) for sample in samples], 1, "reflect")
-    steps_mm = np.abs(np.diff(at_mm))
-    detour_mm = np.minimum(steps_mm[:-1], steps_mm[1:]) - 2 * np.abs(at_mm[2:] - at_mm[:-2])
-    glitches = detour_mm > GLITCH_MM
-    return [
-        sample
-        for sample, glitch in zip(samples, glitches, strict=True)
-        # Never drop a pen-up sample, or two strokes would join.
-        if not (glitch and sample.down)
-    ]
 
 
 def to_signature(samples: Sequence[PenSample], timeline: Timeline, pad: str) -> Signature:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import lsq_linear
 from scipy.special import expit
 
 from paraph.errors import InputError
@@ -14,21 +15,29 @@ from paraph.evaluation.calibration.measuring import Batch, Channels, Corpus
 from paraph.evaluation.calibration.scenarios import FIELD, FIELD_WITHOUT_PRESSURE, FOR_FITTING
 from paraph.evaluation.protocols import Kind
 from paraph.evaluation.provenance import writer_digests
-from paraph.models.calibration import FORMAT, Calibration, EngineFit, WeightedSum, fuse
+from paraph.models.calibration import (
+    CURVE_PERCENTS,
+    FORMAT,
+    Calibration,
+    EngineFit,
+    WeightedSum,
+    fuse,
+)
 from paraph.models.hmm.cohort import Cohort
 from paraph.models.policy import DEFAULT_REFERENCES, Engine, Policy
 from paraph.models.signature import Bools, Floats
 
-# The kinds of measure, as calibration files name them: "chain" is the HMM scores, and "habit" is
-# the global features. A measure's kind is the part of its name before the dot.
-DISTANCES = ("chain", "elastic", "texture", "habit_gap")
+# The kinds of measure, as calibration files name them; "habit" is the global features. A measure's
+# kind is the part of its name before the dot.
+DISTANCES = ("hmm", "habit_gap")
 EVIDENCE = (*DISTANCES, "habit_shift", "references")
 
-SHRINKAGE = 0.003  # the L2 penalty, on standardised measures
+SHRINKAGE = 0.001  # the L2 penalty, on standardised measures
 RANDOM_SHARE = 0.2  # the share of impostors in a shop who have never seen the signature
-# Every threshold rejects at least this share of genuine signatures; see `set_thresholds`.
+# The standard threshold rejects at least this share of genuine signatures; see `threshold_curve`.
 MIN_REJECT_RATE = 0.04
 HMM_ALONE = (WeightedSum({"hmm_normalised": 1.0}, 0.0),)
+MAX_NEWTON_STEPS = 30
 FOLDS = 5
 MIN_WRITERS = 4  # each needs genuine trials and skilled forgeries; fewer leave a fold empty
 
@@ -49,8 +58,8 @@ def fit_sums(
     return {channels: tuple(each[channels] for each in sums) for channels in sums[0]}
 
 
-def set_thresholds(batches: Sequence[Batch], scores: Sequence[Floats]) -> dict[Policy, float]:
-    """Keep false accepts within each policy's rate overall, and within twice that per corpus.
+def threshold_curve(batches: Sequence[Batch], scores: Sequence[Floats]) -> tuple[float, ...]:
+    """Keep false accepts within each of CURVE_PERCENTS overall, and within twice that per corpus.
 
     Forgers' skill varies far more between corpora than genuine signatures do. So the genuine scores
     also set a floor, which keeps the threshold up when all the forgers were poor.
@@ -64,14 +73,22 @@ def set_thresholds(batches: Sequence[Batch], scores: Sequence[Floats]) -> dict[P
 
     forged = {batch.corpus for batch in batches if batch.kind is Kind.SKILLED}
 
+    standard, strict = Policy.STANDARD.false_accept_rate, Policy.STRICT.false_accept_rate
+
     def threshold(rate: float) -> float:
-        return 0.001 + max(  # a score at the threshold is accepted
+        floor = MIN_REJECT_RATE * min(standard / rate, 1)
+        measured = 0.001 + max(  # a score at the threshold is accepted
             quantile(Kind.SKILLED, 1 - rate, forged),
             *(quantile(Kind.SKILLED, 1 - 2 * rate, [corpus]) for corpus in forged),
-            quantile(Kind.GENUINE, MIN_REJECT_RATE, {batch.corpus for batch in batches}),
+            quantile(Kind.GENUINE, floor, {batch.corpus for batch in batches}),
         )
+        if rate >= strict:
+            return measured
+        # Too few forgeries score this high to show the tail, so it is taken to be exponential.
+        rise = (threshold(strict) - threshold(standard)) / math.log(standard / strict)
+        return max(measured, threshold(strict) + rise * math.log(strict / rate))
 
-    return {policy: round(threshold(policy.false_accept_rate), 3) for policy in Policy}
+    return tuple(round(threshold(percent / 100), 3) for percent in CURVE_PERCENTS)
 
 
 def _fit_sum(
@@ -121,24 +138,29 @@ def _regress(columns: Floats, genuine: Bools, weights: Floats, is_distance: list
     biases = columns.shape[1] - len(is_distance)
     penalty = np.repeat([SHRINKAGE, 0.0], [len(is_distance), biases])
 
-    def loss(coefficients: Floats) -> tuple[float, Floats]:
-        margin = margins @ coefficients
-        value = weights @ np.logaddexp(0, -margin) + penalty @ coefficients**2 / 2
-        return float(value), penalty * coefficients - (weights * expit(-margin)) @ margins
-
-    bounds = [(None, 0.0 if capped else None) for capped in is_distance + [False] * biases]
-    start = np.zeros(len(bounds))
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10)
-    return np.asarray(best.x)
+    upper = np.where(is_distance + [False] * biases, 0.0, np.inf)
+    found = np.zeros(len(upper))
+    for _ in range(MAX_NEWTON_STEPS):  # each one solves a bounded quadratic model of the loss
+        wrong = expit(-margins @ found)
+        slope = penalty * found - (weights * wrong) @ margins
+        scaled = margins * np.sqrt(weights * wrong * (1 - wrong))[:, None]
+        root = cholesky(scaled.T @ scaled + np.diag(penalty + 1e-9))
+        target = -solve_triangular(root, slope, trans="T")
+        step = lsq_linear(root, target, (-np.inf, upper - found), method="bvls").x
+        found = found + step
+        if np.abs(step).max() < 1e-3:
+            break
+    return found
 
 
 def _weights(batches: Sequence[Batch]) -> Floats:
     """Return one weight per trial. Kinds of trial count equally, as do corpora within a kind."""
-    trials = Counter[tuple[str, Kind]]()
+    trials = defaultdict[tuple[str, Kind], float](float)
+    own = {scenario.name: scenario.weight for scenario in FOR_FITTING}
     for batch in batches:
-        trials[batch.corpus, batch.kind] += batch.count
+        trials[batch.corpus, batch.kind] += batch.count * own[batch.scenario]
     corpora = Counter(kind for _, kind in trials)
-    each = [1 / trials[batch.corpus, batch.kind] / corpora[batch.kind] for batch in batches]
+    each = [own[one.scenario] / trials[one.corpus, one.kind] / corpora[one.kind] for one in batches]
     return np.repeat(np.array(each) / len(corpora), [batch.count for batch in batches])
 
 
@@ -183,7 +205,11 @@ def fit_all(batches: Sequence[Batch], evidence: Sequence[str] = EVIDENCE) -> lis
     for (engine, channels), group in covered.items():
         own = sums[channels] if engine is Engine.FUSED else HMM_ALONE
         scores = [unseen.get(batch, fuse(own, batch.measures)) for batch in group]
-        fits.append(EngineFit(engine, tuple(sorted(channels)), own, set_thresholds(group, scores)))
+        curve = threshold_curve(group, scores)
+        at = {
+            policy: curve[CURVE_PERCENTS.index(100 * policy.false_accept_rate)] for policy in Policy
+        }
+        fits.append(EngineFit(engine, tuple(sorted(channels)), own, at, curve))
     return sorted(fits, key=lambda fit: (fit.engine, fit.channels))
 
 
@@ -196,14 +222,19 @@ def held_out(
     scored = []
     for part in dict.fromkeys(map(part_of, batches)):
         others = [batch for batch in batches if part_of(batch) != part]
-        fits = {(fit.engine, frozenset(fit.channels)): fit for fit in fit_all(others, evidence)}
-        for batch in (batch for batch in batches if part_of(batch) == part):
-            fit = fits.get((batch.engine, batch.channels))
-            if fit and batch.measures:
-                scored.append(ScoredBatch(batch, fuse(fit.sums, batch.measures), fit.thresholds))
-            else:
-                scored.append(ScoredBatch(batch, np.full(batch.count, -np.inf), {}))
+        fits = fit_all(others, evidence)
+        scored += score_batches([batch for batch in batches if part_of(batch) == part], fits)
     return scored
+
+
+def score_batches(batches: Sequence[Batch], fits: Sequence[EngineFit]) -> list[ScoredBatch]:
+    covering = {(fit.engine, frozenset(fit.channels)): fit for fit in fits}
+    return [
+        ScoredBatch(batch, fuse(fit.sums, batch.measures), fit.thresholds)
+        if (fit := covering.get((batch.engine, batch.channels))) and batch.measures
+        else ScoredBatch(batch, np.full(batch.count, -np.inf), {})
+        for batch in batches
+    ]
 
 
 def writer_fold(batch: Batch) -> int:

@@ -7,7 +7,7 @@ from functools import partial
 from paraph.evaluation.manifest import Entry
 from paraph.models.policy import DEFAULT_REFERENCES, MAX_REFERENCES, MIN_REFERENCES
 from paraph.models.signature import Signature
-from paraph.simulator import pad_changes
+from paraph.simulator import mishaps, pad_changes
 from paraph.simulator.pad_changes import at_rate, coarser, in_other_units
 
 Entries = Sequence[Entry]
@@ -47,7 +47,10 @@ class Scenario:
     split: Split = _FIRST_FIVE
     enrolled_on: tuple[Transform, ...] = ()
     verified_on: tuple[Transform, ...] = ()
-    forged_with: tuple[Transform, ...] = ()
+    signed_with: tuple[Transform, ...] = ()  # for the genuine trials only
+    paced_forgeries: bool = False  # each is played at the references' duration
+    odd_reference: bool = False  # a stranger's signature is enrolled as well
+    weight: float = 1.0  # of each trial, in the fit
     random_forgeries: int | None = 0  # per writer; None takes one from every other writer
 
 
@@ -57,10 +60,6 @@ def _without_pressure(scenario: Scenario) -> Scenario:
         name=f"{scenario.name}, no pressure",
         verified_on=(*scenario.verified_on, pad_changes.without_pressure),
     )
-
-
-def _sped_up(signature: Signature) -> Signature:
-    return replace(signature, t_s=signature.t_s / 1.5)
 
 
 _SLOW, _FAST = partial(at_rate, rate_hz=50), partial(at_rate, rate_hz=250)
@@ -77,24 +76,55 @@ _OTHER_ENROLMENTS = (
     Scenario("3 references", _taking(DEFAULT_REFERENCES, MIN_REFERENCES), random_forgeries=5),
     Scenario("10 references", _taking(0, MAX_REFERENCES), random_forgeries=5),
 )
+# Without this, the fit would rest on forgers being slow. More weight costs accuracy elsewhere.
+PACE = Scenario(
+    "signers a quarter slower, forgers paced",
+    signed_with=(partial(mishaps.retimed, factor=1.25),),
+    paced_forgeries=True,
+    weight=0.3,
+)
 FOR_FITTING = (
+    PACE,
     FIELD,
     FIELD_WITHOUT_PRESSURE,
     *_OTHER_ENROLMENTS,
     *map(_without_pressure, _OTHER_ENROLMENTS),
 )
 
+_MISHAPS: dict[str, Transform] = {
+    "turned": mishaps.turned,
+    "a rest before": partial(mishaps.with_rest, share=0),
+    "a rest within": mishaps.with_rest,
+    "a rest after": partial(mishaps.with_rest, share=1),
+    "lifts of 2.5 s": partial(mishaps.with_lifts_of, lift_s=2.5),
+    "lifts of no time": partial(mishaps.with_lifts_of, lift_s=0),
+    "false positions": mishaps.with_false_positions,
+    "stale landings": mishaps.with_stale_landings,
+}
+
 # These scenarios are only reported. No calibration is fitted on them.
 FOR_STUDY = (
-    Scenario("no hover", verified_on=(pad_changes.without_hover,)),
-    Scenario("another unit", verified_on=(partial(in_other_units, factor=1 / 25.4),)),
+    Scenario(
+        "no hover, another unit",
+        verified_on=(pad_changes.without_hover, partial(in_other_units, factor=1 / 25.4)),
+    ),
     Scenario("50 Hz", enrolled_on=(_SLOW,), verified_on=(_SLOW,)),
     Scenario("250 Hz", enrolled_on=(_FAST,), verified_on=(_FAST,)),
     Scenario("50 Hz, then 250 Hz", enrolled_on=(_SLOW,), verified_on=(_FAST,)),
     Scenario("250 Hz, then 50 Hz", enrolled_on=(_FAST,), verified_on=(_SLOW,)),
     Scenario("coarse, then fine", enrolled_on=(_COARSE,)),
     Scenario("fine, then coarse", verified_on=(_COARSE,)),
-    Scenario("forgeries sped up by half", forged_with=(_sped_up,)),
+    *(Scenario(name, verified_on=(change,)) for name, change in _MISHAPS.items()),
+    Scenario(
+        "mishaps in the references",
+        enrolled_on=(
+            mishaps.with_stale_landings,
+            mishaps.with_false_positions,
+            mishaps.with_rest,
+            mishaps.turned,
+        ),
+    ),
+    Scenario("a stranger among the references", odd_reference=True),
     Scenario("later visit", _later_visit(0)),
     Scenario("later visit, 1 confirmed", _later_visit(1)),
     Scenario("later visit, 2 confirmed", _later_visit(2)),

@@ -1,15 +1,23 @@
 """How a calibration does on writers, pads and enrolments that it was not fitted on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from paraph.evaluation.calibration.fitting import EVIDENCE, ScoredBatch, held_out, writer_fold
-from paraph.evaluation.calibration.measuring import Batch, Corpus
+from paraph.evaluation.calibration.fitting import (
+    EVIDENCE,
+    ScoredBatch,
+    held_out,
+    score_batches,
+    writer_fold,
+)
+from paraph.evaluation.calibration.measuring import Batch, Corpus, measure_corpora
 from paraph.evaluation.calibration.scenarios import FIELD
 from paraph.evaluation.error_rates import Rate, one_threshold_eer, per_writer_eer, share
 from paraph.evaluation.protocols import Kind
+from paraph.models.calibration import Calibration
+from paraph.models.hmm.cohort import Cohort
 from paraph.models.policy import Engine, Policy
 from paraph.models.signature import Bools, Floats
 
@@ -23,6 +31,7 @@ class ValidationSummary:
     """Error rates across the corpora, under the standard policy."""
 
     mean_eer: float
+    mean_false_accepts: float
     worst_false_accepts: float
     mean_false_rejects: float
 
@@ -33,6 +42,8 @@ class Validation:
     pads_held_out: ByCorpus  # empty where there is only one corpus
     scenarios: dict[str, ValidationSummary]
     without_evidence: dict[str, ValidationSummary]
+    unseen: ByCorpus = field(default_factory=dict)  # corpora on which nothing is fitted
+    guards: dict[str, tuple[int, int]] = field(default_factory=dict)  # see `count_guard_errors`
 
 
 class Trials:
@@ -54,6 +65,14 @@ class Trials:
 
     def eer(self, kind: Kind) -> Rate:
         return one_threshold_eer(self.scores(Kind.GENUINE), self.scores(kind))
+
+    def eer_of(self, measure: str) -> Rate:
+        """Return the skilled EER of one measure alone."""
+
+        def values(one: ScoredBatch) -> Floats:
+            return one.batch.measures.get(measure, one.scores)  # unmeasured trials score -inf
+
+        return one_threshold_eer(self._each(Kind.GENUINE, values), self._each(Kind.SKILLED, values))
 
     def errors(self, kind: Kind, policy: Policy = Policy.STANDARD, tries: int = 1) -> Rate:
         """Return the error rate. A sale has `tries` signatures in a row, and any may pass."""
@@ -78,7 +97,7 @@ def validate(
     """Return the fused engine's error rates, and the held-out field trials behind them."""
     batches = [batch for batch in batches if batch.engine is Engine.FUSED]
     scored = held_out(batches, writer_fold)
-    field = _trials(corpora, scored, FIELD.name)
+    in_field = _trials(corpora, scored, FIELD.name)
     pads = _pads(corpora)
     by_pad = held_out(batches, lambda batch: pads[batch.corpus]) if len(corpora) > 1 else []
     scenarios = {
@@ -91,12 +110,21 @@ def validate(
         if study
     }
     validation = Validation(
-        {name: _rates(trials) | _further_rates(trials) for name, trials in field.items()},
+        {name: _rates(trials) | _further_rates(trials) for name, trials in in_field.items()},
         {name: _rates(trials) for name, trials in _trials(corpora, by_pad, FIELD.name).items()},
         {name: _summary(trials) for name, trials in scenarios.items() if trials},
         {kind: _summary(_trials(corpora, own, FIELD.name)) for kind, own in reduced.items()},
     )
-    return validation, field
+    return validation, in_field
+
+
+def judge_unseen(corpora: Sequence[Corpus], cohort: Cohort, calibration: Calibration) -> ByCorpus:
+    """Return the fused engine's error rates on corpora that had no part in the calibration."""
+    measured = measure_corpora(corpora, [FIELD], cohort)
+    scored = score_batches(
+        [one for one in measured if one.engine is Engine.FUSED], calibration.fits
+    )
+    return {name: _rates(trials) for name, trials in _trials(corpora, scored, FIELD.name).items()}
 
 
 def _pads(corpora: Sequence[Corpus]) -> dict[str, str]:
@@ -131,6 +159,7 @@ def _further_rates(trials: Trials) -> dict[str, Rate]:
             rates[f"{name}, {TRIES} tries"] = trials.errors(kind, tries=TRIES)
     genuine, skilled = trials.scores(Kind.GENUINE), trials.scores(Kind.SKILLED)
     rates["skilled EER, per writer"] = per_writer_eer(genuine, skilled)
+    rates |= {f"{name} EER": trials.eer_of(name) for name in ("hmm_raw", "hmm_normalised")}
     if trials.has(Kind.RANDOM):
         rates["random EER"] = trials.eer(Kind.RANDOM)
     return rates
@@ -140,4 +169,6 @@ def _summary(by_corpus: dict[str, Trials]) -> ValidationSummary:
     eer, accepts, rejects = np.transpose(
         [[rate.value for rate in _rates(trials).values()] for trials in by_corpus.values()]
     )
-    return ValidationSummary(float(eer.mean()), float(accepts.max()), float(rejects.mean()))
+    return ValidationSummary(
+        *map(float, (eer.mean(), accepts.mean(), accepts.max(), rejects.mean()))
+    )

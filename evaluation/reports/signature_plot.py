@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from paraph.evaluation.stability import ExtractedFile
 from paraph.models.conditioning import condition
-from paraph.models.hmm.time_functions import channels_of, function_mask, paper_functions
+from paraph.models.hmm.time_functions import function_mask, paper_functions
 from paraph.models.signature import MAX_DURATION_S, Floats, Indices
 from paraph.models.strokes.extraction import Extraction
 from paraph.models.strokes.fit import rebuild_velocity
@@ -111,7 +111,7 @@ def _draw_speed(axes: Axes, extraction: Extraction, colours: Floats) -> None:
 def _draw_functions(axes: Axes, file: ExtractedFile) -> None:
     """Draw the HMM's eight functions. Lifts keep their full length to match the speed plot."""
     trace = condition(file.signature, max_lift_s=MAX_DURATION_S)
-    present = np.flatnonzero(function_mask(channels_of(trace))[: len(FUNCTION_NAMES)])
+    present = np.flatnonzero(function_mask(frozenset(trace.channels))[: len(FUNCTION_NAMES)])
     functions = paper_functions(trace)[:, present]
     levels = -np.arange(len(present))
     t_s = np.arange(len(functions)) / trace.rate_hz

@@ -25,6 +25,13 @@ def as_tables(validation: Validation) -> Iterator[RenderableType]:
     if validation.scenarios:
         yield _summaries("Scenario", validation.scenarios)
         yield _summaries("Without", validation.without_evidence)
+    if validation.unseen:
+        yield _by_corpus("Never fitted on", validation.unseen)
+    if validation.guards:
+        table = figures_table("Checks", "Times", "Of", "Per cent")
+        for name, (times, trials) in validation.guards.items():
+            table.add_row(name, str(times), str(trials), f"{100 * times / max(trials, 1):.2f}")
+        yield table
 
 
 def plot_held_out(field: dict[str, Trials], path: Path) -> None:
@@ -53,7 +60,9 @@ def _by_corpus(corner: str, corpora: ByCorpus) -> Table:
 
 
 def _summaries(corner: str, summaries: dict[str, ValidationSummary]) -> Table:
-    table = figures_table(corner, "Mean EER", "Worst false accepts", "Mean false rejects")
+    table = figures_table(
+        corner, "Mean EER", "Mean false accepts", "Worst corpus's", "Mean false rejects"
+    )
     for name, summary in summaries.items():
         table.add_row(name, *(f"{100 * value:.2f}" for value in astuple(summary)))
     return table

@@ -1,18 +1,19 @@
-"""Compares a signature with the references. The fused engine weighs this beside the HMM."""
+"""What the fused engine learns from the references, and how it compares a signature with them."""
 
 import math
-import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Self
 
 import numpy as np
 
-from paraph.models.conditioning import Trace
-from paraph.models.features.elastic import elastic_distances, matching_functions
+from paraph.models.conditioning import CUTOFF_HZ, RATE_HZ, trace_of
 from paraph.models.features.global_features import global_features
-from paraph.models.features.motion import PenMotion
-from paraph.models.features.texture import textures
-from paraph.models.signature import Floats
+from paraph.models.features.motion import GROUPS, PenMotion
+from paraph.models.hmm.writer import Decoding, WriterHmm
+from paraph.models.ink import Ink, steadied
+from paraph.models.signature import Channel, Floats
 
 # Distances are divided by the references' own spread raised to this power. It is below 1 because
 # people vary more between visits than within one, and a loose enrolment must not help forgers.
@@ -20,104 +21,125 @@ SPREAD_EXPONENT = 0.4
 MIN_DISTANCE = 0.005  # keeps the log of a copy's distance finite
 USUAL_SHIFT = 0.08  # the normal variation of a global feature; it is added to every gap
 MAX_SHIFT = 1.0  # a cap, so that no single global feature can win an acceptance
+MAX_MODEL_S = 60.0  # longer references are played faster, which bounds a template's size
+OUTLIER_DISTANCE = 0.47  # few strangers come nearer to a reference, and few owners stay further
 
 # These global features say how hard the references are to forge: long, quick and fluent is hard.
 DIFFICULTY = ("duration", "strokes", "length", "tempo", "briskness", "dwell_share")
 
-# The aspect that each distance stands for. The `pad.` ones are valid only on the same pad model.
+# The aspect that each distance stands for. The `pad_` ones are valid only on the same pad model.
 ASPECTS = {
-    "elastic.beyond_path": "shape",
-    "elastic.beyond_speed": "rhythm",
-    "habit_gap.pace": "speed",
-    "elastic.beyond_pressure": "pressure",
-    "pad.force": "pressure",
-    "pad.size": "size",
+    "hmm.path": "shape",
+    "hmm.speed": "rhythm",
+    "habit_gap.duration": "speed",
+    "hmm.pressure": "pressure",
+    "habit_gap.pad_force": "pressure",
+    "habit_gap.pad_size": "size",
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Features:
-    """The features of one signature."""
+def motion_of(ink: Ink, usual_s: float, with_pressure: bool) -> PenMotion:
+    """Play steadied ink at its own pace, if a model of `usual_s` can follow that."""
+    played_s = min(usual_s, MAX_MODEL_S) * min(max(ink.duration_s / usual_s, 0.4), 4.0)
+    stretch = played_s / ink.duration_s
+    channels = {Channel.PRESSURE: ink.channels[Channel.PRESSURE]} if with_pressure else {}
+    played = replace(ink, channels=channels)
+    return PenMotion(trace_of(played, RATE_HZ * stretch, CUTOFF_HZ * stretch, curved=True))
 
-    functions: Floats
-    textures: dict[str, Floats]
-    global_features: dict[str, float]
-    on_pad: dict[str, float]  # logs in the pad's units; they explain a verdict but never score
+
+def align(inks: Sequence[Ink], with_pressure: bool) -> tuple[list[Decoding], Floats]:
+    """Decode steadied references on the most central one. Also return each pair's distance."""
+    usual_s = median(ink.duration_s for ink in inks)
+    motions = [motion_of(ink, usual_s, with_pressure) for ink in inks]
+    central = int(np.argmin([abs(ink.duration_s - usual_s) for ink in inks]))
+    for _ in range(2):  # the first choice may be an odd one out
+        frames = motions[central].frames()
+        seed = Decoding(motions[central], frames, np.arange(len(frames)), np.zeros(0))
+        model = WriterHmm.of([seed], len(frames))
+        decodings = [model.decode(motion) for motion in motions]
+        aligned = WriterHmm.of(decodings, len(frames)).references
+        distances = np.array([_apart(aligned, own) for own in aligned])
+        if central == (central := int(distances.sum(axis=1).argmin())):
+            break
+    np.fill_diagonal(distances, np.nan)
+    return decodings, distances
+
+
+def _apart(references: Floats, own: Floats) -> Floats:
+    """The median distance over the states. It ignores pressure, so one limit serves every pad."""
+    shared = np.s_[..., : GROUPS["pressure"].start]
+    return np.asarray(np.median(np.abs(references[shared] - own[shared]).mean(axis=2), axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class WriterModel:
+    hmm: WriterHmm
+    habits: dict[str, float]  # the median of each global feature
+    spread: dict[str, float]  # each distance, from the usual reference to the others
 
     @classmethod
-    def of(cls, trace: Trace, with_pressure: bool) -> "Features":
-        motion = PenMotion.of(trace, with_pressure)
-        on_pad = {"size": math.log(motion.size_mm), "force": math.log(motion.mean_pressure)}
-        return cls(matching_functions(motion), textures(motion), global_features(motion), on_pad)
+    def learn(cls, inks: Sequence[Ink]) -> Self:
+        """A reference that is like none of the others is left out, so that it widens nothing."""
+        inks = [steadied(ink) for ink in inks]
+        decodings, distances = align(inks, all(Channel.PRESSURE in ink.channels for ink in inks))
+        nearest = np.nanmin(distances, axis=1)
+        kept = np.flatnonzero(nearest <= max(OUTLIER_DISTANCE, np.median(nearest)))
+        states = max(int(decodings[k].path[-1]) for k in kept) + 1
+        first = WriterHmm.of([decodings[k] for k in kept], states)
+        decodings = [first.decode(decodings[k].motion) for k in kept]
+        hmm = WriterHmm.of(decodings, states)
+        pairs = zip(decodings, kept, strict=True)
+        habits = [global_features(own.motion, inks[k].duration_s) for own, k in pairs]
+        left_out = []
+        for k, own in enumerate(decodings):
+            others = replace(hmm, references=np.delete(hmm.references, k, axis=0))
+            usual = _medians(habits[:k] + habits[k + 1 :])
+            left_out.append(_distances(own, habits[k], others, usual))
+        return cls(hmm, _medians(habits), _medians(left_out))
 
+    def distance(self, ink: Ink) -> float:
+        """Return the distance to the nearest reference, as `align` measures it."""
+        motion = motion_of(steadied(ink), math.exp(self.habits["duration"]), with_pressure=False)
+        own = self.hmm.decode(motion).by_state(len(self.hmm.velocity))
+        return float(_apart(self.hmm.references, own).min())
 
-@dataclass(frozen=True)
-class Evidence:
-    measures: dict[str, float]  # each name has the form "kind.feature"
-    differed_most: str
-
-
-class ReferenceStats:
-    """The references' features, and how far each reference lies from the others."""
-
-    def __init__(self, references: Sequence[Features]) -> None:
-        self._references = references
-        left_out = [
-            _compare(reference, [other for other in references if other is not reference])[0]
-            for reference in references
-        ]
-        self._spread = {
-            name: float(np.mean([own[name] for own in left_out])) for name in left_out[0]
-        }
-        self._difficulty = {
-            f"references.{name}": float(np.mean([own.global_features[name] for own in references]))
-            for name in DIFFICULTY
-        }
+    def compare(self, ink: Ink, same_pad: bool) -> tuple[Decoding, dict[str, float], str]:
+        """Return the best path, the measures by "kind.name", and the aspect that differed most."""
+        ink, usual, spread = steadied(ink), self.habits, self.spread
+        with_pressure = "hmm.pressure" in spread and Channel.PRESSURE in ink.channels
+        decoding = self.hmm.decode(motion_of(ink, math.exp(usual["duration"]), with_pressure))
+        habits = global_features(decoding.motion, ink.duration_s)
+        distances = _distances(decoding, habits, self.hmm, usual)
+        measures = {name: own - SPREAD_EXPONENT * spread[name] for name, own in distances.items()}
+        for name, own in habits.items():  # the sign matters, as forgers are slower and less fluent
+            measures[f"habit_shift.{name}"] = min(max(own - usual[name], -MAX_SHIFT), MAX_SHIFT)
+        measures |= {f"references.{name}": usual[name] for name in DIFFICULTY}
         # With more references the nearest one is closer, even for a forger.
-        self._difficulty["references.count"] = math.log(len(references))
-
-    def measure(self, questioned: Features, same_pad: bool) -> Evidence:
-        distances, shifts = _compare(questioned, self._references)
-        weighed = {
-            name: distance - SPREAD_EXPONENT * self._spread[name]
-            for name, distance in distances.items()
-            if not name.startswith("pad.")
-        }
-        comparable = distances if same_pad else weighed
-        worst = max(
-            (name for name in ASPECTS if name in comparable),
-            key=lambda name: distances[name] - self._spread[name],
-        )
-        return Evidence(weighed | shifts | self._difficulty, ASPECTS[worst])
+        measures["references.count"] = math.log(len(self.hmm.references))
+        measures["references.spread"] = spread["hmm.mean_median"]
+        measures = {name: own for name, own in measures.items() if ".pad_" not in name}
+        aspects = [name for name in ASPECTS if name in (distances if same_pad else measures)]
+        worst = max(aspects, key=lambda name: distances[name] - spread[name])
+        return decoding, measures, ASPECTS[worst]
 
 
-def _compare(
-    questioned: Features, references: Sequence[Features]
-) -> tuple[dict[str, float], dict[str, float]]:
-    """Return the logs of all distances, and the signed shift of each global feature.
-
-    The sign matters because forgers err one way: they are slower and keep the pen lifted longer.
-    """
-    elastic = elastic_distances(questioned.functions, [own.functions for own in references])
-    distances = {f"elastic.{name}": value + MIN_DISTANCE for name, value in elastic.items()}
-    for name, histogram in questioned.textures.items():
-        usual = sum(own.textures[name] for own in references) / len(references)
-        distances[f"texture.{name}"] = float(np.linalg.norm(histogram - usual)) + MIN_DISTANCE
-    shifts = _shifts(questioned.global_features, [own.global_features for own in references])
-    on_pad = _shifts(questioned.on_pad, [own.on_pad for own in references])
-    distances |= {f"habit_gap.{name}": abs(shift) + USUAL_SHIFT for name, shift in shifts.items()}
-    distances |= {f"pad.{name}": abs(shift) + USUAL_SHIFT for name, shift in on_pad.items()}
-    return (
-        {name: math.log(distance) for name, distance in distances.items()},
-        {
-            f"habit_shift.{name}": min(max(shift, -MAX_SHIFT), MAX_SHIFT)
-            for name, shift in shifts.items()
-        },
-    )
+def _distances(
+    decoding: Decoding, habits: dict[str, float], hmm: WriterHmm, usual: dict[str, float]
+) -> dict[str, float]:
+    """Return the logs of the distances along the best path, and of those between wholes."""
+    count, columns = decoding.frames[decoding.inked].shape
+    misses = decoding.frames - hmm.references[:, decoding.path, :columns]
+    ranked = np.sort(np.abs(misses).mean(axis=2)[:, decoding.inked], axis=1)
+    # One slip can spoil part of a genuine signature, so these favour the parts that match best.
+    middle, third = ranked[:, count // 2], ranked[:, : count // 3 + 1].mean(axis=1)
+    found = {"hmm.least_median": middle.min(), "hmm.mean_median": middle.mean()}
+    found |= {"hmm.least_third": third.min(), "hmm.mean_third": third.mean()}
+    surprise = np.log1p(misses.mean(axis=0) ** 2 / hmm.emissions[1][decoding.path, :columns])
+    groups = {name: own for name, own in GROUPS.items() if own.stop <= columns}
+    found |= {f"hmm.{name}": surprise[:, own].mean() for name, own in groups.items()}
+    found |= {f"habit_gap.{name}": abs(habits[name] - usual[name]) + USUAL_SHIFT for name in habits}
+    return {name: math.log(distance + MIN_DISTANCE) for name, distance in found.items()}
 
 
-def _shifts(questioned: dict[str, float], references: list[dict[str, float]]) -> dict[str, float]:
-    return {
-        name: value - statistics.median(own[name] for own in references)
-        for name, value in questioned.items()
-    }
+def _medians(rows: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {name: median(row[name] for row in rows) for name in rows[0]}

@@ -7,26 +7,18 @@ from paraph.models.hmm.time_functions import regression_slope
 from paraph.models.signature import Numbers, runs_of
 
 
-def global_features(motion: PenMotion) -> dict[str, float]:
+def global_features(motion: PenMotion, duration_s: float) -> dict[str, float]:
     """Return logs of ratios, or radians, so that a difference of 0.1 is about ten per cent."""
     down, speed = motion.down, motion.speed
     velocity, acceleration, jerk = motion.velocity, motion.acceleration, motion.jerk
-    strokes = runs_of(down)
-    landings = [min(stroke.start + 1, stroke.stop - 1) for stroke in strokes]
-    air = len(down) - down.sum()
+    landings = [min(stroke.start + 1, stroke.stop - 1) for stroke in runs_of(down)]
     push = velocity.conj() * acceleration
     found = {
-        "duration": np.log(len(down)),
-        "strokes": np.log(len(strokes) + 1),
-        "air_share": np.log(air / len(down) + 0.05),
-        "lift_time": np.log((air + 10) / len(strokes)),
+        "duration": np.log(duration_s),
+        "strokes": np.log(len(landings) + 1),
+        "air_share": np.log(1.05 - down.mean()),
         "length": np.log(motion.mean_speed * down.sum()),
-        "pace": np.log(motion.mean_speed),
-        "aspect": _log_ratio(motion.position.real, motion.position.imag),
-        "velocity_aspect": _log_ratio(velocity.real, velocity.imag),
         "tempo": _log_ratio(acceleration[down], velocity[down]),
-        "x_tempo": _log_ratio(acceleration.real, velocity.real),
-        "y_tempo": _log_ratio(acceleration.imag, velocity.imag),
         "briskness": _log_ratio(jerk[down], acceleration[down]),
         "x_briskness": _log_ratio(jerk.real, acceleration.real),
         "y_briskness": _log_ratio(jerk.imag, acceleration.imag),
@@ -40,6 +32,8 @@ def global_features(motion: PenMotion) -> dict[str, float]:
         pressure = motion.pressure[down] - 1
         found["pressure_range"] = np.log(pressure.std() + 0.01)
         found["pressure_tempo"] = _log_ratio(regression_slope(motion.pressure)[down], pressure)
+    # These two depend on the pad. They explain a verdict, but never score.
+    found |= {"pad_size": np.log(motion.size_mm), "pad_force": np.log(motion.force)}
     return {name: float(value) for name, value in found.items()}
 
 

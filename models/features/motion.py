@@ -1,70 +1,74 @@
 """The pen's movement, independent of the pad's units. Every feature is computed from it."""
 
-from dataclasses import dataclass
+from copy import copy
+from typing import Self
 
 import numpy as np
 
-from paraph.models.conditioning import MIN_CONTACT_SAMPLES, Trace
-from paraph.models.hmm.time_functions import regression_slope
-from paraph.models.signature import Bools, Complexes, Floats, runs_of
+from paraph.models.conditioning import Trace
+from paraph.models.hmm.time_functions import moving_mean, regression_slope, standardise
+from paraph.models.signature import Channel, Floats
 
 SPEED_FLOOR = 0.05  # below this share of the mean speed, heading is mostly the sensor's noise
-TAP_SHARE = 0.015  # a stroke shorter than this share of the longest one is a tap
 TINY = 1e-12  # keeps a division defined for a pen that hardly moved
+SAMPLES_PER_FRAME = 2  # 50 Hz matches as well as 100 Hz, in a quarter of the time
+NEARBY = np.hanning(61)  # place and effort are judged against their means under this window
+
+# The columns of a frame, by aspect. Those from "speed" on do not change when the pad is turned.
+GROUPS = {
+    "path": slice(0, 4),
+    "acceleration": slice(4, 10),
+    "speed": slice(10, 14),
+    "curve": slice(14, 18),
+    "pressure": slice(18, 20),
+}
+# About how much each column varies between one person's signatures.
+USUAL_VARIANCE = np.repeat([0.08, 0.12, 0.25, 0.35, 0.35, 0.22, 0.35, 0.35, 0.4, 0.22], 2)
 
 
-@dataclass(frozen=True, eq=False)
 class PenMotion:
-    """Arrays have one entry per sample. Vectors are x + iy, and derivatives are per sample."""
+    """Arrays have one entry per sample. Vectors are x + iy, and derivatives are per sample.
 
-    down: Bools
-    position: Complexes  # relative to the centre, in units of `size_mm`
-    velocity: Complexes  # in units of the mean speed in contact, as are the next three
-    speed: Floats
-    acceleration: Complexes
-    jerk: Complexes
-    heading: Complexes  # a unit vector, but shorter where the pen is very slow
-    turn: Floats  # radians, anticlockwise
-    pressure: Floats | None  # in units of its mean in contact
-    mean_speed: float  # in contact, in units of `size_mm` per sample
-    size_mm: float  # the standard deviation of the position
-    mean_pressure: float  # in contact, from 0 to 1
+    Position is in units of its own spread, and velocity and pressure of their means in contact.
+    """
 
-    @classmethod
-    def of(cls, trace: Trace, with_pressure: bool) -> "PenMotion":
-        kept = _without_stray_taps(trace)
-        down, position_mm = trace.down[kept], trace.position_mm[kept]
-        size_mm = float(position_mm.std()) + TINY
-        position = (position_mm - position_mm.mean()) / size_mm
-        velocity = regression_slope(position)
-        mean_speed = float(np.abs(velocity[down]).mean()) + TINY
-        velocity /= mean_speed
-        speed = np.abs(velocity)
-        acceleration = regression_slope(velocity)
-        heading = velocity / (speed + SPEED_FLOOR)
-        pressure = trace.pressure[kept] if with_pressure and trace.pressure is not None else None
-        mean_pressure = 1.0 if pressure is None else float(np.abs(pressure[down]).mean()) + TINY
-        return cls(
-            down=down,
-            position=position,
-            velocity=velocity,
-            speed=speed,
-            acceleration=acceleration,
-            jerk=regression_slope(acceleration),
-            heading=heading,
-            turn=(heading.conj() * regression_slope(heading)).imag,
-            pressure=None if pressure is None else pressure / mean_pressure,
-            mean_speed=mean_speed,
-            size_mm=size_mm,
-            mean_pressure=mean_pressure,
-        )
+    def __init__(self, trace: Trace) -> None:
+        self.down, pressure = trace.down, trace.channels.get(Channel.PRESSURE)
+        self.size_mm = float(trace.position_mm.std()) + TINY
+        self.position = (trace.position_mm - trace.position_mm.mean()) / self.size_mm
+        self.velocity = regression_slope(self.position)
+        self.mean_speed = float(np.abs(self.velocity[self.down]).mean()) + TINY
+        self.velocity /= self.mean_speed
+        self.speed = np.abs(self.velocity)
+        self.acceleration = regression_slope(self.velocity)
+        self.jerk = regression_slope(self.acceleration)
+        self.heading = self.velocity / (self.speed + SPEED_FLOOR)
+        self.force = 1.0 if pressure is None else float(np.abs(pressure[self.down]).mean()) + TINY
+        self.pressure = None if pressure is None else pressure / self.force
 
+    def turned(self, angle_rad: float) -> Self:
+        turned = copy(self)
+        for name in "position", "velocity", "acceleration", "jerk", "heading":
+            setattr(turned, name, getattr(self, name) * np.exp(1j * angle_rad))
+        return turned
 
-def _without_stray_taps(trace: Trace) -> slice:
-    """Leave out dots before the first real stroke and after the last, which vary by attempt."""
-    ink_mm = np.abs(np.diff(trace.position_mm, append=trace.position_mm[-1]))
-    strokes = runs_of(trace.down)
-    lengths_mm = np.array([ink_mm[stroke][:-1].sum() for stroke in strokes])
-    real = np.flatnonzero(lengths_mm >= TAP_SHARE * lengths_mm.max())
-    kept = slice(strokes[real[0]].start, strokes[real[-1]].stop)
-    return kept if kept.stop - kept.start >= MIN_CONTACT_SAMPLES else slice(None)
+    def frames(self) -> Floats:
+        """Return standardised time functions: (frames, 20), or 18 columns without pressure."""
+        effort = np.sqrt(moving_mean(self.speed**2, NEARBY)) + 0.1
+        damping = effort**-0.5  # a large flourish must not drown the small letters
+        bend, speeding = regression_slope(self.heading), regression_slope(self.speed)
+        turn = (self.heading.conj() * bend).imag
+        sideways = (self.heading.conj() * self.acceleration).imag
+        place = self.position - moving_mean(self.position, NEARBY)
+        vectors = [place, self.velocity, self.acceleration, self.jerk, bend / damping]
+        columns = [
+            (np.array(vectors) * damping).T.copy().view(np.float64),
+            *(np.sqrt(self.speed), self.speed / effort),
+            *(speeding * damping, regression_slope(speeding) * damping),
+            *(np.tanh(5 * turn), sideways * damping),
+            np.log((self.speed + SPEED_FLOOR) / (np.abs(turn) + 0.02)),
+            regression_slope(sideways) * damping,
+        ]
+        if self.pressure is not None:
+            columns += [self.pressure, regression_slope(self.pressure)]
+        return standardise(np.column_stack(columns)[::SAMPLES_PER_FRAME]).astype(np.float32)

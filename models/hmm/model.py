@@ -69,15 +69,6 @@ class HmmBank:
             np.array([model.stay for model in models], np.float64).T,
         )
 
-    def with_first(self, model: Hmm) -> "HmmBank":
-        """This bank with one more model in front."""
-        first = HmmBank.of([model], self.used)
-        return HmmBank(
-            self.used,
-            np.concatenate([first.coefficients, self.coefficients], axis=2),
-            np.concatenate([first.stay, self.stay], axis=1),
-        )
-
     def scores(self, functions: Floats) -> Floats:
         """Return each model's Viterbi log likelihood per sample. Any state may be the last.
 

@@ -1,23 +1,13 @@
 """The 24 time functions of Ortega-Garcia et al. 2003, section 3."""
 
-from enum import StrEnum
 from typing import TypeVar
 
 import numpy as np
 
 from paraph.models.conditioning import Trace
-from paraph.models.signature import Bools, Complexes, Floats
+from paraph.models.signature import Bools, Channel, Complexes, Floats
 
 Series = TypeVar("Series", Floats, Complexes)
-
-
-class Channel(StrEnum):
-    """A quantity beside the position that only some pads measure."""
-
-    PRESSURE = "pressure"
-    AZIMUTH = "azimuth"
-    ALTITUDE = "altitude"
-
 
 # The channel behind each of the paper's eight functions (eq. 1); None is the position.
 _SOURCES = (None, None, Channel.PRESSURE, Channel.AZIMUTH, Channel.ALTITUDE, None, None, None)
@@ -30,11 +20,11 @@ def regression_slope(values: Series) -> Series:
     return slope
 
 
-def local_detail(path: Complexes, window: Floats) -> Complexes:
-    """Subtract from a path its moving average under a window of odd length, padding the ends."""
+def moving_mean(values: Series, window: Floats) -> Series:
+    """Average under a window of odd length, padding the ends."""
     reach = len(window) // 2
-    held = path.take(np.arange(-reach, len(path) + reach), mode="clip")
-    return path - np.convolve(held, window / window.sum(), "valid")
+    held = values.take(np.arange(-reach, len(values) + reach), mode="clip")
+    return np.asarray(np.convolve(held, window / window.sum(), "valid"))
 
 
 def standardise(functions: Floats) -> Floats:
@@ -43,11 +33,6 @@ def standardise(functions: Floats) -> Floats:
     deviation = np.sqrt((centred**2).sum(axis=0) / (len(functions) - 1))
     varies = deviation > 1e-9 * np.abs(functions).max(axis=0)  # more than rounding noise
     return np.asarray(centred / np.where(varies, deviation, np.inf))
-
-
-def channels_of(trace: Trace) -> frozenset[Channel]:
-    """The channels that vary in a trace."""
-    return frozenset(channel for channel, held in _channel_values(trace) if held is not None)
 
 
 def function_mask(channels: frozenset[Channel]) -> Bools:
@@ -63,15 +48,7 @@ def paper_functions(trace: Trace) -> Floats:
     tangent = np.angle(velocity)
     turn = np.abs(regression_slope(np.unwrap(tangent)))
     log_radius = np.log((speed / speed.mean() + 0.01) / (turn + 0.01))
-    measured = [np.zeros_like(x_mm) if held is None else held for _, held in _channel_values(trace)]
+    measured = [trace.channels.get(channel, np.zeros_like(x_mm)) for channel in Channel]
     basic = np.column_stack([x_mm, y_mm, *measured, tangent, speed, log_radius])
     slope = regression_slope(basic)
     return standardise(np.hstack([basic, slope, regression_slope(slope)]))
-
-
-def _channel_values(trace: Trace) -> list[tuple[Channel, Floats | None]]:
-    return [
-        (Channel.PRESSURE, trace.pressure),
-        (Channel.AZIMUTH, trace.azimuth_deg),
-        (Channel.ALTITUDE, trace.altitude_deg),
-    ]

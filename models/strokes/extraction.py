@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from paraph.errors import InputError
-from paraph.models.conditioning import condition
+from paraph.models.conditioning import trace_of
 from paraph.models.hmm.time_functions import regression_slope
+from paraph.models.ink import ink_of
 from paraph.models.signature import MAX_DURATION_S, Bools, Complexes, Floats, Indices, Signature
 from paraph.models.strokes import fit
 from paraph.models.strokes.lognormal import ROOT_TWO_PI, Strokes
@@ -44,8 +45,8 @@ class Extraction:
 
 
 def extract_strokes(signature: Signature) -> Extraction:
-    """Find at least one stroke. Raise InputError for too little ink, or over 40 s of it."""
-    trace = condition(signature, RATE_HZ, CUTOFF_HZ, max_lift_s=MAX_DURATION_S)
+    """Find at least one stroke. Raise InputError for too little ink, or too much."""
+    trace = trace_of(ink_of(signature, max_lift_s=MAX_DURATION_S), RATE_HZ, CUTOFF_HZ)
     # The pen is seldom still when it lands or leaves, so the slope's window runs on past the ends.
     extended_mm = np.pad(trace.position_mm, 2, "reflect", reflect_type="odd")
     slope = regression_slope(np.column_stack([extended_mm.real, extended_mm.imag]))[2:-2]

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paraph.errors import InputError
-from paraph.models.dtw import align
-from paraph.models.signature import Bools, Complexes, Floats
+from paraph.models.signature import Bools, Complexes, Floats, Indices
 
 # One (time, speed) pair per stroke, in order: `Extraction.peaks`, or the same as plain lists.
 Peaks = Floats | Sequence[Sequence[float]]
@@ -52,7 +51,25 @@ def _points(peaks: Peaks) -> Complexes:
 
 
 def _direct_matches(own: Complexes, other: Complexes) -> Bools:
-    alignment = align(np.abs(own[:, None] - other))
-    matched = np.zeros(len(own), bool)
-    matched[alignment.rows[alignment.direct]] = True
-    return matched
+    """Flag the strokes that are paired with one other stroke and nothing else (equation 13)."""
+    rows, columns = align(np.abs(own[:, None] - other)).T
+    diagonal = (np.diff(rows) > 0) & (np.diff(columns) > 0)
+    return np.isin(np.arange(len(own)), rows[np.append(True, diagonal) & np.append(diagonal, True)])
+
+
+def align(cost: Floats) -> Indices:
+    """Return the cells of the cheapest monotone, continuous path through a matrix (DTW).
+
+    A row needs no loop: entering at column e and running along to j costs entry[e] + run[j] -
+    run[e - 1], where run is the row's running sum, so a running minimum finds the best e.
+    """
+    total = np.full(np.add(cost.shape, 1), np.inf)
+    total[0, 0] = 0
+    for above, own, below, run in zip(total, cost, total[1:], cost.cumsum(axis=1), strict=False):
+        below[1:] = np.fmin.accumulate(np.minimum(above[:-1], above[1:]) + own - run) + run
+    (row, column), cells = cost.shape, []
+    while row:
+        cells.append((row - 1, column - 1))
+        ways = (row - 1, column - 1), (row - 1, column), (row, column - 1)
+        row, column = min(ways, key=total.item)
+    return np.array(cells[::-1])

@@ -11,9 +11,10 @@ from paraph.daemon.machine.events import Captured
 from paraph.daemon.service import Service
 from paraph.daemon.store.keys import load_keys
 from paraph.daemon.wire.client import Delivered, Message
-from paraph.daemon.workers.jobs import TrainingJob
+from paraph.daemon.workers.jobs import JobError, TrainingJob
 from paraph.daemon.workers.training_process import train
 from paraph.drivers.status import PadStatus
+from paraph.errors import ParaphError
 from paraph.models.verifier import Verifier
 from paraph.simulator.signers import Signer
 from tests.rig import new_id
@@ -99,7 +100,10 @@ class FakeWorker:
 
 @cache
 def _train_once(job):
-    return train(msgspec.msgpack.decode(job, type=TrainingJob))
+    try:
+        return train(msgspec.msgpack.decode(job, type=TrainingJob))
+    except ParaphError as error:
+        return JobError(error.code)
 
 
 class Box:

@@ -10,6 +10,7 @@ from paraph.daemon.workers.jobs import StabilityResult
 from paraph.daemon.workers.stability_queue import StabilityJobEnded, StabilityQueue
 from paraph.models.signature import Signature
 from paraph.models.template import decode_signature
+from paraph.simulator.mishaps import retimed
 from tests.daemon.box import Box, ending, genuine, stranger
 
 NOT_CONFIRMABLE = ("failed", "not_confirmable")
@@ -60,12 +61,21 @@ def test_replace_changes_whose_signature_passes(box):
 
 
 def test_confirm_adds_a_signature_once_and_to_its_own_customer(box):
-    target = box.verify(stranger())["request_id"]
+    rejected = box.verify(retimed(genuine(5), 2.2))
+    assert rejected["reason"] == "mismatch"
+    target = rejected["request_id"]
     box.start()
     assert ending(box.ask("confirm", target=target, customer="bob")) == NOT_CONFIRMABLE
     assert box.ask("confirm", target=target)["references"] == 6
     assert ending(box.ask("confirm", target=target)) == NOT_CONFIRMABLE
     assert box.events("admin")[-1]["customer"] == "alice"
+
+
+def test_a_strangers_signature_cannot_be_confirmed(box):
+    target = box.verify(stranger())["request_id"]
+    assert ending(box.ask("confirm", target=target)) == ("failed", "outlier")
+    assert box.verify(stranger(1))["outcome"] == "rejected"
+    assert box.events("decision")[-1]["template_version"] == 1
 
 
 def test_a_replay_cannot_be_confirmed(box):

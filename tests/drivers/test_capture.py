@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from paraph.drivers.capture import collector as faults
 from paraph.drivers.capture.collector import LONG_PAUSE_S, SHORT_PAUSE_S, Capture, CaptureFault
 from paraph.drivers.capture.samples import PenInput, PenSample
+from paraph.models.ink import ink_of
 from paraph.models.signature import MAX_SAMPLES, Signature
 from tests.drivers.ink import error_mm, samples_of, scribble
 
@@ -114,11 +115,11 @@ def test_a_resting_pen_that_sends_nothing_is_still_signing():
     assert np.diff(signature.t_s) == pytest.approx(0.01)
 
 
-def test_forty_seconds_is_the_limit_for_a_moving_and_for_a_resting_pen():
+def test_ninety_seconds_is_the_limit_for_a_moving_and_for_a_resting_pen():
     moving, resting, within = Capture(0.0), Capture(0.0), Capture(0.0)
-    assert feed(moving, samples_of(scribble(40.2))) == faults.TOO_LONG
-    assert feed(resting, samples_of(INK), 40.1) == faults.TOO_LONG
-    assert isinstance(feed(within, [*samples_of(scribble(39.9)), lift(39.91)], 45), Signature)
+    assert feed(moving, samples_of(scribble(90.2))) == faults.TOO_LONG
+    assert feed(resting, samples_of(INK), 90.1) == faults.TOO_LONG
+    assert isinstance(feed(within, [*samples_of(scribble(89.9)), lift(89.91)], 95), Signature)
 
 
 @pytest.mark.parametrize("count", [0, 1, 5])
@@ -159,7 +160,9 @@ def test_a_damaged_packet_draws_no_spike(at):
     samples[at] = samples[at]._replace(x_mm=150.0)
     capture = Capture(0.0)
     feed(capture, samples)
-    assert capture.finish().ink_mm == pytest.approx(INK.ink_mm, rel=0.01)
+    ink = ink_of(capture.finish())
+    drawn_mm = np.abs(np.diff(ink.position_mm))[~ink.lifted].sum()
+    assert drawn_mm == pytest.approx(INK.ink_mm, rel=0.01)
 
 
 def test_a_flood_ends_in_a_fault():
@@ -184,4 +187,4 @@ def test_any_input_ends_in_a_signature_within_limits_or_a_fault(rows):
         at_mono += wait_s
         feed(capture, [PenSample(at_mono, x_mm, 0, down, pressure)])
     result = capture.finish()
-    assert isinstance(result, CaptureFault) or 0.1 <= result.duration_s <= 40
+    assert isinstance(result, CaptureFault) or 0.1 <= result.duration_s <= 90

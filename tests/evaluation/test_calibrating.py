@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 from paraph.evaluation.calibration.fitting import fit_all, held_out, writer_fold
 from paraph.evaluation.calibration.measuring import Batch
@@ -25,8 +26,8 @@ def corpus(name, forgers_distance, writers=20, trials=200):
             channels=frozenset(),
             count=trials,
             measures={
-                "elastic.cost": rng.normal(mean, 1, trials),
-                "texture.backwards": rng.normal(-mean, 1, trials),
+                "hmm.cost": rng.normal(mean, 1, trials),
+                "habit_gap.backwards": rng.normal(-mean, 1, trials),
             },
         )
         for writer in range(writers)
@@ -37,7 +38,7 @@ def corpus(name, forgers_distance, writers=20, trials=200):
 def test_the_score_is_the_log_likelihood_ratio_and_no_distance_counts_in_favour():
     [fit] = fit_all(corpus("a", forgers_distance=2))
     [ratio] = fit.sums
-    assert ratio.weights == {"elastic.cost": pytest.approx(-2, abs=0.15)}
+    assert ratio.weights == {"hmm.cost": pytest.approx(-2, abs=0.15)}
     assert ratio.bias == pytest.approx(2, abs=0.15)
 
 
@@ -46,6 +47,15 @@ def test_a_policy_lets_in_its_share_of_unseen_forgers(policy):
     trials = Trials(held_out(corpus("a", 2), writer_fold), "a", "field")
     let_in = trials.errors(Kind.SKILLED, policy).value
     assert let_in == pytest.approx(policy.false_accept_rate, rel=0.3)
+
+
+@pytest.mark.parametrize("percent", [0.02, 0.1, 0.3, 1, 4, 10])
+def test_the_curve_gives_a_threshold_for_any_share(percent):
+    [fit] = fit_all(corpus("a", 2, trials=1000))
+    [ratio] = fit.sums
+    farthest = (fit.threshold_at(percent) - ratio.bias) / ratio.weights["hmm.cost"]
+    assert percent / 3 < 100 * norm.cdf(farthest, loc=2) < 1.4 * percent
+    assert fit.threshold_at(2) == fit.thresholds[Policy.STANDARD]
 
 
 def test_poor_forgers_do_not_lower_the_threshold_for_good_ones():

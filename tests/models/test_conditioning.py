@@ -6,7 +6,7 @@ from scipy import signal
 
 from paraph.errors import InputError
 from paraph.models.conditioning import condition
-from paraph.models.signature import Signature
+from paraph.models.signature import Channel, Signature
 from paraph.simulator.pad_changes import without_hover
 from tests.models.marks import drawn
 
@@ -60,17 +60,17 @@ def test_a_long_lift_is_shortened_and_has_no_pressure():
     trace = condition(replace(signature, down=np.abs(signature.t_s - 1.5) > 0.499))
     assert len(trace.down) == 231
     assert (~trace.down).sum() == 29
-    assert trace.pressure[115] == pytest.approx(0, abs=0.01)
+    assert trace.channels[Channel.PRESSURE][115] == pytest.approx(0, abs=0.01)
 
 
 def test_a_constant_channel_is_dropped():
-    assert condition(drawn(loops, pressure=np.full(201, 0.5))).pressure is None
+    assert not condition(drawn(loops, pressure=np.full(201, 0.5))).channels
 
 
 @pytest.mark.parametrize(
     ("signature", "code"),
     [
-        (drawn(loops, duration_s=41), "too_long"),
+        (drawn(loops, duration_s=91), "too_long"),
         (drawn(loops, duration_s=0.05), "too_little_ink"),
         (drawn(np.zeros_like), "too_little_ink"),
         (replace(drawn(loops), down=np.zeros(201, bool)), "too_little_ink"),

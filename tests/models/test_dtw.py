@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paraph.models.dtw import align, align_many
+from paraph.models.strokes.stability import _direct_matches, align
 
 
 def least_cost(cost):
@@ -15,18 +15,15 @@ def least_cost(cost):
     return total[-1, -1]
 
 
-@given(height=st.integers(1, 20), widths=st.lists(st.integers(1, 20), min_size=1, max_size=4))
-def test_each_path_is_whole_and_as_cheap_as_the_textbook_recursion_finds(height, widths):
-    cost = np.random.default_rng(widths).random((height, len(widths), max(widths)))
-    for k, (path, width) in enumerate(zip(align_many(cost, widths), widths, strict=True)):
-        cells = np.column_stack([path.rows, path.columns])
-        assert cells[[0, -1]].tolist() == [[0, 0], [height - 1, width - 1]]
-        assert set(map(tuple, np.diff(cells, axis=0))) <= {(0, 1), (1, 0), (1, 1)}
-        own = cost[:, k, :width]
-        assert own[path.rows, path.columns].sum() == pytest.approx(least_cost(own))
+@given(height=st.integers(1, 20), width=st.integers(1, 20))
+def test_the_path_is_whole_and_as_cheap_as_the_textbook_recursion_finds(height, width):
+    cost = np.random.default_rng([height, width]).random((height, width))
+    cells = align(cost)
+    assert cells[[0, -1]].tolist() == [[0, 0], [height - 1, width - 1]]
+    assert set(map(tuple, np.diff(cells, axis=0))) <= {(0, 1), (1, 0), (1, 1)}
+    assert cost[tuple(cells.T)].sum() == pytest.approx(least_cost(cost))
 
 
 def test_a_point_paired_twice_is_not_a_direct_match():
-    path = align(np.abs(np.subtract.outer([0.0, 5, 9], [0.0, 5, 5, 9])))
-    assert path.rows.tolist() == [0, 1, 1, 2]
-    assert path.direct.tolist() == [True, False, False, True]
+    matched = _direct_matches(np.array([0, 5, 9]), np.array([0, 5, 5, 9]))
+    assert matched.tolist() == [True, False, True]

@@ -142,7 +142,7 @@ def test_odd_ink_gives_sound_strokes(name):
         (drawn([]), "too_little_ink"),
         (drawn(np.ones(200)), "too_little_ink"),
         (drawn(STEPS * 1e-200), "too_little_ink"),
-        (drawn(np.arange(4100)), "too_long"),
+        (drawn(np.arange(9100)), "too_long"),
     ],
 )
 def test_what_has_no_strokes_is_refused(signature, code):

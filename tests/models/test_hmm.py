@@ -11,12 +11,12 @@ from paraph.models.hmm import training as hmm_training
 from paraph.models.hmm.cohort import default_cohort
 from paraph.models.hmm.model import HmmBank
 from paraph.models.hmm.time_functions import (
-    Channel,
     function_mask,
     paper_functions,
     regression_slope,
 )
 from paraph.models.hmm.training import train_hmm
+from paraph.models.signature import Channel
 
 EVERY_CHANNEL = frozenset(Channel)
 
@@ -32,7 +32,7 @@ def test_one_batch_equals_stock_decode_of_each_model(template, signer, channels,
     used = function_mask(channels)
     models = [template.hmm, *default_cohort().models]
     expected = [as_stock(model, used).decode(functions[:, used])[0] / samples for model in models]
-    scores = default_cohort().bank(channels).with_first(template.hmm).scores(functions)
+    scores = HmmBank.of(models, used).scores(functions)
     assert scores == pytest.approx(expected, rel=1e-4, abs=2e-3)
 
 

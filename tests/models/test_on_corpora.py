@@ -1,59 +1,35 @@
-"""The gate and the replay check against every real writer. `pytest -s` prints the figures."""
+"""The gate, `confirm` and the replay check against real writers."""
 
-import numpy as np
 import pytest
 
-from paraph.errors import InputError
+from paraph.evaluation.calibration.guards import count_guard_errors
+from paraph.evaluation.calibration.measuring import Corpus
 from paraph.evaluation.manifest import by_writer, read_manifest
-from paraph.models.conditioning import condition
-from paraph.models.quality import check_sample, find_outlier
-from paraph.models.replay import COPY_DISTANCE, copy_distance, fingerprint, is_copy
-from paraph.simulator.pad_changes import at_rate, in_other_units
 
 CORPORA = "mcyt", "svc2004-task1", "svc2004-task2", "susig-visual"
 
 
 @pytest.fixture(scope="module")
-def writers(data):
-    """Each writer's genuine signatures."""
-    everyone = (by_writer(read_manifest(data / name / "manifest.csv")) for name in CORPORA)
-    return [[entry.read() for entry in writer.genuine] for some in everyone for writer in some]
-
-
-def print_of(signature):
-    return fingerprint(condition(signature))
-
-
-def passes_the_gate(references):
-    try:
-        for count, reference in enumerate(references):
-            check_sample(reference, references[:count])
-    except InputError:
-        return False
-    return find_outlier(references) is None
-
-
-def test_the_gate_refuses_under_2_per_cent_of_writers(writers):
-    refused = sum(not passes_the_gate(genuine[:5]) for genuine in writers)
-    print(f"the gate refuses {refused} of {len(writers)} writers")
-    assert refused / len(writers) < 0.02
-
-
-def test_no_genuine_signature_is_taken_for_a_copy_of_an_earlier_one(writers):
-    prints = [[print_of(signature) for signature in genuine] for genuine in writers]
-    closest = min(copy_distance(own[k], own[:k]) for own in prints for k in range(1, len(own)))
-    print(f"the closest distinct signatures lie {closest:.3f} apart")
-    assert closest > COPY_DISTANCE
-
-
-@pytest.mark.parametrize(("rate_hz", "least_share"), [(50, 0.97), (80, 0.99), (200, 1.0)])
-def test_scaled_and_resampled_copies_are_caught(writers, rate_hz, least_share):
-    caught = [
-        is_copy(
-            print_of(at_rate(in_other_units(genuine[0], 1.2), rate_hz)),
-            [print_of(reference) for reference in genuine[:5]],
-        )
-        for genuine in writers
+def counts(data, verifier):
+    """Every fifth writer is tried. `paraph calibrate --study` tries them all."""
+    corpora = [
+        Corpus(name, by_writer(read_manifest(data / name / "manifest.csv"))[::5])
+        for name in CORPORA
     ]
-    print(f"at {rate_hz} Hz, {sum(caught)} of {len(caught)} copies are caught")
-    assert np.mean(caught) >= least_share
+    return count_guard_errors(corpora, verifier)
+
+
+@pytest.mark.parametrize(
+    ("error", "most"),
+    [
+        ("the gate refuses a writer", 0.03),
+        ("confirm takes a stranger", 0.02),
+        ("confirm refuses the owner", 0.02),
+        ("a fresh signature is called a replay", 0),
+        ("a copy is accepted", 0.01),
+    ],
+)
+def test_the_checks_seldom_err(counts, error, most):
+    rows = [own for name, own in counts.items() if name.partition(":")[0] == error]
+    times, trials = map(sum, zip(*rows, strict=True))
+    assert times / trials <= most

@@ -31,10 +31,10 @@ def test_a_signature_keeps_its_timing_on_a_clock_that_has_run_for_a_year(signer)
 
 
 def test_a_newer_format_is_refused_by_name(template):
-    with pytest.raises(InputError, match=r"format 2.*upgrade"):
-        decode_template(pack("template", 2, template))
-    with pytest.raises(InputError, match=r"format 2.*upgrade"):
-        decode_calibration(b'{"format": 2, "other": "fields"}')
+    with pytest.raises(InputError, match=r"format 3.*upgrade"):
+        decode_template(pack("template", 3, template))
+    with pytest.raises(InputError, match=r"format 3.*upgrade"):
+        decode_calibration(b'{"format": 3, "other": "fields"}')
 
 
 def test_one_kind_of_file_does_not_pass_for_another(template):

@@ -1,16 +1,10 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from paraph.simulator.bench import through_pad
+from paraph.simulator.mishaps import retimed, turned, with_rest, with_stroke_added, without_part
 from paraph.simulator.pad_changes import at_rate, in_other_units
-
-
-def turned(signature):
-    position = (signature.x_mm + 1j * signature.y_mm) * np.exp(0.1j)
-    return replace(signature, x_mm=position.real, y_mm=position.imag)
-
 
 DISGUISES = {
     "none": lambda own: own,
@@ -19,6 +13,14 @@ DISGUISES = {
     "widened": lambda own: replace(own, x_mm=own.x_mm * 1.2),
     "turned": turned,
     "slowed": lambda own: replace(own, t_s=own.t_s * 1.1),
+    "hurried": lambda own: retimed(own, 0.7),
+    "end cut off": lambda own: without_part(own, 0.93, 1),
+    "both ends cut off": lambda own: without_part(without_part(own, 0.85, 1), 0, 0.15),
+    "middle cut out": lambda own: without_part(own, 0.45, 0.55),
+    "dot added": lambda own: with_stroke_added(own, 0),
+    "underlined": lambda own: with_stroke_added(own, 1),
+    "rested": with_rest,
+    "all at once": lambda own: turned(at_rate(retimed(without_part(own, 0, 0.1), 1.2), 133)),
     "50 Hz": lambda own: at_rate(own, 50),
     "173 Hz": lambda own: at_rate(own, 173),
     "another pad": lambda own: through_pad("topaz", own),

@@ -1,4 +1,5 @@
 import math
+from base64 import b64encode
 from dataclasses import replace
 
 import msgspec
@@ -6,12 +7,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 
+from benchmarks.samples import joined
 from paraph.errors import InputError
 from paraph.models.calibration import WeightedSum, default_calibration
 from paraph.models.enrolment import add_reference, enrol
 from paraph.models.hmm.cohort import Cohort, default_cohort
 from paraph.models.policy import MAX_REFERENCES, Engine, Policy
+from paraph.models.template import decode_template, encode_template
 from paraph.models.verifier import Verifier
+from paraph.simulator.mishaps import retimed, turned, with_lifts_of
 from paraph.simulator.pad_changes import at_rate, coarser, in_other_units, without_pressure
 from paraph.simulator.signers import Signer
 from tests.models.marks import any_signature
@@ -90,7 +94,7 @@ def test_another_cohort_needs_its_own_calibration(template, signer):
 
 
 def test_a_calibration_of_unknown_measures_gives_no_decision(template, signer):
-    unknown = (WeightedSum({"elastic.yet_to_come": 1.0}, 0.0),)
+    unknown = (WeightedSum({"hmm.yet_to_come": 1.0}, 0.0),)
     fits = tuple(msgspec.structs.replace(fit, sums=unknown) for fit in default_calibration().fits)
     calibration = msgspec.structs.replace(default_calibration(), fits=fits)
     with pytest.raises(InputError, match="paraph calibrate"):
@@ -122,3 +126,44 @@ def test_confirming_is_bounded_and_keeps_the_first_and_the_newest(signer):
     kept = [signer.sign(attempt) for attempt in (0, 1, 2, 4, 5, 6, 7, 8, 9, 10)]
     for reference, expected in zip(grown.references, kept, strict=True):
         assert np.allclose(reference.x_mm, expected.x_mm)
+
+
+def test_confirming_refuses_a_stranger_and_takes_a_rejected_owner(verifier, template, signer):
+    with pytest.raises(InputError, match="replace") as refusal:
+        add_reference(template, Signer(2).sign(0))
+    assert refusal.value.code == "outlier"
+    laboured = turned(retimed(signer.sign(5), 2.2))
+    assert not verifier.verify(template, laboured).accepted
+    assert len(add_reference(template, laboured).references) == 6
+
+
+@pytest.mark.parametrize("place", [0, 2, 5])
+def test_a_strangers_reference_lets_nobody_in(verifier, template, references, signer, place):
+    mixed = enrol([*references[:place], Signer(2).sign(0), *references[place:]])
+    for signature in signer.sign(5), signer.forge(0), Signer(2).sign(1):
+        before, after = (verifier.verify(own, signature) for own in (template, mixed))
+        assert after.accepted == before.accepted
+        assert after.score == pytest.approx(before.score, rel=0.15, abs=1)
+
+
+def long_signature(attempt, seeds=range(26)):
+    return joined([Signer(seed).sign(attempt) for seed in seeds])
+
+
+def test_a_long_signature_of_many_strokes_is_judged_whatever_its_lifts(verifier):
+    template = enrol([long_signature(attempt) for attempt in range(3)])
+    assert 60 < template.references[0].duration_s < 90
+    assert verifier.verify(template, with_lifts_of(long_signature(3), 0)).accepted
+    assert verifier.verify(template, long_signature(3, range(26, 52))).reason == "mismatch"
+    assert verifier.verify(template, Signer(0).sign(3)).reason == "mismatch"
+    assert verifier.verify(template, retimed(long_signature(2), 0.9)).reason == "replay"
+
+
+def test_the_largest_template_fits_in_one_message():
+    def largest(attempt):
+        signature = long_signature(attempt, range(30))
+        return at_rate(retimed(signature, 89 / signature.duration_s), 1000)
+
+    stored = encode_template(enrol([largest(attempt) for attempt in range(MAX_REFERENCES)]))
+    assert len(b64encode(stored)) < 0.95 * 4 * 2**20
+    assert len(decode_template(stored).writer.hmm.references) == MAX_REFERENCES

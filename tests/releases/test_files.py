@@ -2,8 +2,12 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import paraph
+from paraph.drivers.formats.model_files import read_cohort
+from paraph.models.calibration import default_calibration
+from paraph.models.verifier import Verifier
 from tests.releases.frozen import RELEASE, assert_same_ink, read_json, run, signature
 
 FILES = RELEASE / "files"
@@ -30,18 +34,38 @@ def test_the_template_tells_its_signer_from_a_stranger_and_a_copy(template, engi
     assert reasons == [None, "mismatch", "replay"]
 
 
-@pytest.mark.parametrize("engine", ["fused", "hmm"])
-def test_a_shops_own_cohort_and_calibration_are_used(template, engine):
+def test_a_shops_own_cohort_and_calibration_are_used_by_engine_hmm(template):
     """They were fitted on too few signers to promise an acceptance, so scores are only ranked."""
     own = {"cohort": FILES / "small.cohort", "calibration": FILES / "calibration.json"}
     genuine, stranger = (
-        paraph.verify(template, signature(name), engine=engine, **own)
+        paraph.verify(template, signature(name), engine="hmm", **own)
         for name in ("first-unused", "stranger")
     )
-    fits = [fit for fit in read_json("files/calibration.json")["fits"] if fit["engine"] == engine]
+    fits = [fit for fit in read_json("files/calibration.json")["fits"] if fit["engine"] == "hmm"]
     assert genuine.threshold in [fit["thresholds"]["standard"] for fit in fits]
     assert genuine.score > stranger.score
     assert not stranger.accepted
+
+
+def test_engine_fused_names_the_remedy_for_a_shops_own_calibration(template):
+    own = {"cohort": FILES / "small.cohort", "calibration": FILES / "calibration.json"}
+    with pytest.raises(paraph.InputError, match="paraph calibrate") as refusal:
+        paraph.verify(template, signature("first-unused"), **own)
+    assert refusal.value.code == "no_calibration"
+
+
+def test_a_shops_own_cohort_serves_engine_fused_once_it_is_calibrated(template):
+    cohort = read_cohort(FILES / "small.cohort")
+    calibration = replace(default_calibration(), cohort=cohort.version)
+    verifier = Verifier(cohort=cohort, calibration=calibration)
+    assert verifier.verify(template, paraph.read(signature("first-unused"))).accepted
+
+
+def test_the_template_is_written_again_in_the_present_format(template, tmp_path):
+    paraph.save_template(tmp_path / "new.template", template)
+    again = paraph.load_template(tmp_path / "new.template")
+    before, after = (paraph.verify(own, signature("first-unused")) for own in (template, again))
+    assert after.score == pytest.approx(before.score, abs=1e-3)
 
 
 @pytest.mark.parametrize("name", ["first-reference.iso", "first-reference.json"])
