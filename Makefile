@@ -5,6 +5,9 @@ BIN := .venv/bin
 NEED := deploy/need-packages
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
+# For the text on a pad's screen.
+FONT_PACKAGES := fonts-dejavu-core fonts-noto-core fonts-wqy-microhei libfribidi0
+
 # The compiler and headers are for systemd-python and evdev, which have no wheels.
 TEST_PACKAGES := gcc libc6-dev libsystemd-dev libudev1 libusb-1.0-0 pkgconf python3-dev \
 	fiu-utils libfaketime mosquitto mosquitto-clients openssl systemd
@@ -32,6 +35,7 @@ POWER_CUTS ?= 1
 .PHONY: demo test fleet-test lowest-test lint setup fault-test protocol-test bench deb vm-test vm-test-long constraints
 
 demo: .venv/has-demo
+	@$(NEED) $(FONT_PACKAGES)
 	@$(BIN)/paraph demo
 
 test: setup
@@ -62,7 +66,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 setup:
-	@$(NEED) $(TEST_PACKAGES)
+	@$(NEED) $(TEST_PACKAGES) $(FONT_PACKAGES)
 	@$(MAKE) --no-print-directory --silent .venv/has-dev
 
 # The long fault run. `make test` has a short one.

@@ -3,6 +3,7 @@
 import math
 import signal
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +14,8 @@ from paraph.drivers.catalogue.profiles import PROFILES
 from paraph.errors import InputError
 from paraph.simulator.faults import Faults
 
-ANSWERS = {":unplug": "unplugged", ":plug": "ready", ":on": "on", ":off": "off"}
+BUTTONS = dict.fromkeys((":ok", ":clear", ":cancel"), "pressed")
+ANSWERS = {":unplug": "unplugged", ":plug": "ready", ":on": "on", ":off": "off"} | BUTTONS
 
 
 def _share(text: str) -> Any:
@@ -28,6 +30,13 @@ def command(
     pad: Annotated[str, typer.Option(metavar="MODEL", help=f"One of {', '.join(PROFILES)}.")],
     link: Annotated[Path, typer.Option(help="Where to link the terminal: the daemon's pad path.")],
     format: FormatOption = None,
+    stu: Annotated[
+        str | None, typer.Option(metavar="NUMBER", help="300, 430, 500, 520, 530 or the usual 540.")
+    ] = None,
+    screen: Annotated[
+        Path | None, typer.Option(metavar="PNG", help="Keep an STU's screen in this file.")
+    ] = None,
+    rotation: Annotated[int, typer.Option(help="The pad's rotation, as the daemon has it.")] = 0,
     clump_ms: Annotated[float, typer.Option(min=0, max=5000, help="Deliver only this often.")] = 0,
     loss: Annotated[float, _share("The share of reports to drop.")] = 0,
     garbage: Annotated[float, _share("The share of reports to follow with random bytes.")] = 0,
@@ -54,10 +63,11 @@ def command(
     """Simulate a pad. Play each signature file or recording that is named on standard input.
 
     Prints `ready`, then `played` after each. The lines `:unplug` and `:plug` pull and replace the
-    cable, and `:off` and `:on` switch the faults. A file that cannot be played gets `failed`, and
-    the exit status 2 when the input ends.
+    cable, and `:off` and `:on` switch the faults. `:ok`, `:clear` and `:cancel` tap an STU's
+    buttons. A file that cannot be played gets `failed`, and the exit status 2 when the input ends.
     """
     from paraph.drivers.recordings.playback import read_playable
+    from paraph.simulator.screen_file import mirrored
     from paraph.simulator.virtual_pad import VirtualPad
 
     numbers = (clump_ms, loss, garbage, stall, pause, at, stop_at, air_pressure, pressure_gain)
@@ -80,7 +90,8 @@ def command(
     )
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # so that the link is removed
     status = 0
-    with VirtualPad(pad, link) as virtual:
+    virtual = VirtualPad(pad, link, stu=stu, rotation=rotation)
+    with virtual, mirrored(virtual, screen) if screen else nullcontext():
         print("ready", flush=True)
         for line in filter(None, map(str.strip, sys.stdin)):
             try:
@@ -88,6 +99,8 @@ def command(
                     virtual.unplug()
                 elif line == ":plug":
                     virtual.plug()
+                elif line in BUTTONS:
+                    virtual.press(line[1:])
                 elif line in (":on", ":off"):
                     faults = chosen if line == ":on" else Faults()
                 else:

@@ -12,6 +12,7 @@ from paraph.drivers.catalogue.udev import Node
 from paraph.drivers.pad import LivePad, Pad, start_on_serial
 from paraph.drivers.protocols.reports import PadDescription
 from paraph.drivers.recordings.files import read_recording
+from paraph.drivers.screen.drawing import check_labels
 from paraph.drivers.settings import RECORDING, PadSettings
 from paraph.drivers.status import PadError, PadFault
 from paraph.drivers.transports import Connection
@@ -68,8 +69,17 @@ def _start(node: Node, model: str, settings: PadSettings) -> Pad:
             connection, found = _open_node(node, msgspec.structs.replace(found, usb_id=node.usb_id))
             on_failure.callback(connection.close)
             pad = LivePad(connection, found)
+        _check_labels(pad, settings)
         on_failure.pop_all()
     return pad
+
+
+def _check_labels(pad: Pad, settings: PadSettings) -> None:
+    try:
+        if pad.display:
+            check_labels(pad.display, settings)
+    except InputError as error:
+        raise PadError(PadFault.UNSUPPORTED, error.message) from error
 
 
 def _open_node(node: Node, found: PadDescription) -> tuple[Connection, PadDescription]:

@@ -1,7 +1,7 @@
 """An open pad: a connection, with the start-up and the decoder that its profile names."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import groupby
 
@@ -12,6 +12,7 @@ from paraph.drivers.catalogue.products import product_of
 from paraph.drivers.catalogue.profiles import PROFILES, Transport
 from paraph.drivers.protocols import framing
 from paraph.drivers.protocols.reports import Decoder, PadDescription, Sampler
+from paraph.drivers.screen.geometry import Display, Screen
 from paraph.drivers.status import PadError, PadFault
 from paraph.drivers.transports import (
     HIDRAW_QUEUE_REPORTS,
@@ -33,6 +34,8 @@ def decoder_for(description: PadDescription) -> Decoder:
 
 class Pad:
     """Decodes a connection's traffic. This base class never writes to the device."""
+
+    display: Display | None = None
 
     def __init__(self, connection: Connection, description: PadDescription) -> None:
         self.connection = connection
@@ -72,6 +75,10 @@ class Pad:
     def set_inking(self, enabled: bool) -> None:
         """Clear the pad's screen, if it has one, and set whether the pen draws on it."""
 
+    def show(self, screen: Screen, still_wanted: Callable[[], bool]) -> bool:
+        """Put up a screen and let the pen draw on it. Say whether the pad now shows it."""
+        return False
+
     def restart(self) -> None:
         """Repeat the start-up, for a pad that has left its pen mode."""
 
@@ -82,12 +89,23 @@ class LivePad(Pad):
     def __init__(self, connection: Connection, found: PadDescription) -> None:
         self._profile = PROFILES[found.model]
         super().__init__(connection, self._profile.start(connection, found))
+        open_screen = self._profile.screen
+        self._screen = open_screen(connection, self.description) if open_screen else None
+        self.display = self._screen.display if self._screen else None
+        self.set_inking(False)
 
     def set_inking(self, enabled: bool) -> None:
-        self._profile.set_inking(self.connection, enabled)
+        if self._screen:
+            self._screen.blank(enabled)
+
+    def show(self, screen: Screen, still_wanted: Callable[[], bool]) -> bool:
+        if not self._screen or screen.layout.display != self.display:
+            return False  # It was drawn for a pad that has been unplugged since.
+        return self._screen.show(screen.bitmap, screen.ink_area, still_wanted)
 
     def restart(self) -> None:
         self.description = self._profile.start(self.connection, self.description)
+        self.set_inking(False)
         if self._profile.restart_resets_decoder:
             self._decoder = decoder_for(self.description)
 

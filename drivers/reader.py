@@ -6,11 +6,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 
 from paraph.drivers.capture.earlier_ink import BRIEF_LIFT_S
 from paraph.drivers.capture.samples import PenInput
 from paraph.drivers.connect import explain, open_pad
 from paraph.drivers.pad import WRONG_MODE_BAD_READS, Pad
+from paraph.drivers.screen.geometry import Screen
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadError, PadFault, PadStatus
 
@@ -34,7 +36,7 @@ def probe(settings: PadSettings) -> PadStatus:
 
 
 def _ready(pad: Pad) -> PadStatus:
-    return PadStatus(None, f"{pad.description.name} is ready", pad.description.model)
+    return PadStatus(None, f"{pad.description.name} is ready", pad.description.model, pad.display)
 
 
 def _wrong_mode(pad: Pad) -> PadStatus:
@@ -55,8 +57,8 @@ class PadReader(threading.Thread):
         self._settings = settings
         self._post = post
         self._stopping = threading.Event()
-        # An Event starts a capture and is set when the pad is ready. None ends the capture.
-        self._commands: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()
+        # A Screen or an Event starts a capture, and None ends it.
+        self._commands: queue.SimpleQueue[Screen | threading.Event | None] = queue.SimpleQueue()
         self._status: PadStatus | None = None
         self._capturing = False
         self._bad_reads_seen = 0
@@ -64,11 +66,15 @@ class PadReader(threading.Thread):
         self.heartbeat_mono = time.monotonic()
 
     def begin_signature(self) -> None:
-        """Start a capture. Wait until old input is discarded and the pad's screen is clear."""
+        """Start a capture with no prompt or buttons. Wait until old input is discarded."""
         begun = threading.Event()
         self._commands.put(begun)
         if self._status and self._status.ready:
             begun.wait(BEGIN_S)
+
+    def show(self, screen: Screen) -> None:
+        """Start a capture on this screen, without waiting. Its first input has `shown` set."""
+        self._commands.put(screen)
 
     def end_signature(self) -> None:
         self._commands.put(None)
@@ -91,7 +97,7 @@ class PadReader(threading.Thread):
         self._bad_reads_seen, self._wrong_mode_until_mono = 0, 0.0
         with closing(pad.connection):
             try:
-                if self._capturing:
+                if self._capturing and not pad.display:
                     self._begin(pad)
                 self._report(_ready(pad))
                 while not self._stopping.is_set():
@@ -104,18 +110,30 @@ class PadReader(threading.Thread):
 
     def _run_commands(self, pad: Pad) -> None:
         while not self._commands.empty():
-            begun = self._commands.get()
-            self._capturing = begun is not None
-            if begun is None:
+            command = self._commands.get()
+            self._capturing = command is not None
+            if isinstance(command, threading.Event):
+                try:
+                    self._begin(pad)
+                finally:
+                    command.set()
+            elif not self._is_latest_command():
+                continue  # The next one replaces the whole screen anyway.
+            elif command is None:
                 pad.set_inking(False)
-                continue
-            try:
-                self._begin(pad)
-            finally:
-                begun.set()
+            elif pad.show(command, self._is_latest_command):
+                self._post(replace(self._earlier_input(pad), shown=command))
+
+    def _is_latest_command(self) -> bool:
+        """An upload asks this between its blocks, so it also shows that the thread is alive."""
+        self.heartbeat_mono = time.monotonic()
+        return self._commands.empty() and not self._stopping.is_set()
 
     def _begin(self, pad: Pad) -> None:
         pad.set_inking(True)
+        self._post(self._earlier_input(pad))
+
+    def _earlier_input(self, pad: Pad) -> PenInput:
         deadline_mono = time.monotonic() + DRAIN_S
         while (chunks := pad.connection.read(0)) and time.monotonic() < deadline_mono:
             pad.decode(chunks)
@@ -126,7 +144,7 @@ class PadReader(threading.Thread):
             for sample in pad.recent
             if now_mono - sample.arrival_mono < BRIEF_LIFT_S or sample is pad.recent[-1]
         )
-        self._post(pad.pen_input(earlier, now_mono))
+        return pad.pen_input(earlier, now_mono)
 
     def _forward_input(self, pad: Pad) -> None:
         self.heartbeat_mono = until_mono = time.monotonic()

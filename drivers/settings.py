@@ -10,6 +10,7 @@ from paraph.drivers.catalogue.profiles import PROFILES
 RECORDING = "recording"
 
 _Millimetres = Annotated[float, Meta(ge=10, le=2000)]
+_Label = Annotated[str, Meta(pattern=r"\S", max_length=40)]
 
 
 class PadSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -24,6 +25,10 @@ class PadSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     height_mm: _Millimetres | None = None
     rotation: Literal[0, 90, 180, 270] = 0  # how far the pad is turned clockwise, in degrees
     pause_s: Annotated[float, Meta(ge=0.5, le=40)] | None = None  # without it, the ink decides
+    ok_label: _Label = "OK"
+    clear_label: _Label = "Clear"
+    cancel_label: _Label = "Cancel"
+    sample_label: Annotated[str, Meta(max_length=100)] = "{sample} of {samples}"
 
     def __post_init__(self) -> None:
         models = [*PROFILES, RECORDING]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from paraph.drivers.screen.geometry import Display
 from paraph.errors import ParaphError
 
 
@@ -27,6 +28,7 @@ class PadStatus:
     reason: PadFault | None
     message: str  # names the cause and the remedy, or the pad that is ready
     pad: str = ""  # the model, once it is known
+    display: Display | None = None  # the screen of a pad that is ready and has one
 
     @property
     def ready(self) -> bool:

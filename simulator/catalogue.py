@@ -7,11 +7,12 @@ from paraph.drivers.protocols.topaz import TopazDecoder
 from paraph.simulator import report_devices
 from paraph.simulator.devices import ReportDevice, SerialDevice, SimulatedDevice
 from paraph.simulator.serial_devices import Framed, Topaz, WacomIV, WacomV
+from paraph.simulator.stu import Stu
 
 _DEVICES: dict[str, Callable[[], SimulatedDevice]] = {
     "hid-pen": report_devices.hid_pen_device,
     "evdev": report_devices.EventPen,
-    "wacom-stu": report_devices.Stu,
+    "wacom-stu": Stu,
     "wacom-intuos": report_devices.Intuos,
     "wacom-iv": WacomIV,
     "wacom-v": WacomV,
@@ -29,6 +30,8 @@ def make_device(model: str) -> SimulatedDevice:
 
 
 def as_serial_device(device: SimulatedDevice) -> SerialDevice:
+    if isinstance(device, Stu):
+        device.use_serial_port()
     if isinstance(device, ReportDevice):
         return Framed(device)
     assert isinstance(device, SerialDevice)

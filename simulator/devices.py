@@ -25,6 +25,12 @@ class SimulatedDevice(ABC):
     def encode(self, report: PenReport) -> bytes:
         """Return the bytes, if any, that the device sends for this report in its present mode."""
 
+    def wait(self, seconds: float) -> None:  # noqa: B027
+        """Let time pass in which the device sends nothing."""
+
+    def sent(self, data: bytes) -> None:  # noqa: B027
+        """Note that bytes which were encoded earlier leave now. A pad with a screen inks them."""
+
     def traffic(self, signature: Signature, faults: Faults = NO_FAULTS) -> list[Chunk]:
         """Encode a whole signature. Each chunk's time is in seconds from the start."""
         reports = with_pen_faults(

@@ -4,11 +4,10 @@ import struct
 
 from paraph.drivers.catalogue.products import PRODUCTS
 from paraph.drivers.catalogue.profiles import PROFILES, WACOM_MODE_2
-from paraph.drivers.protocols import hid_pen, wacom_stu
+from paraph.drivers.protocols import hid_pen
 from paraph.drivers.protocols import input_events as events
 from paraph.drivers.protocols.layout import MOUSE_REPORT_ID, Layout
 from paraph.drivers.protocols.reports import PadDescription, PenReport, Scale
-from paraph.drivers.protocols.wacom_stu import Feature
 from paraph.drivers.transports import HIDRAW_QUEUE_REPORTS
 from paraph.simulator.devices import ReportDevice
 
@@ -57,7 +56,7 @@ class _ModeSwitchedDevice(ReportDevice):
         return known
 
 
-def _fill(layout: Layout, length: int, report: PenReport, ticks: int, sequence: int) -> bytes:
+def fill_report(layout: Layout, length: int, report: PenReport, ticks: int, sequence: int) -> bytes:
     data = bytearray(length)
     data[0] = layout.report_id
     tilt_x, tilt_y = report.tilt or (0, 0)
@@ -96,7 +95,7 @@ class LayoutPad(_ModeSwitchedDevice):
             return MOUSE_REPORT
         self._count += 1
         ticks = self._count * self._ticks_per_report
-        return _fill(self._layout, self._length, report, ticks, self._count)
+        return fill_report(self._layout, self._length, report, ticks, self._count)
 
 
 def hid_pen_device(descriptor: bytes = PEN_DESCRIPTOR, usb_id: str = TEST_USB_ID) -> LayoutPad:
@@ -145,63 +144,6 @@ class Intuos(_ModeSwitchedDevice):
         return struct.pack(
             ">BBHH3sB", 2, 0xE0, report.x >> 1, report.y >> 1, force_and_tilt, low_bits
         )
-
-
-class Stu(ReportDevice):
-    """An STU-540. `inking` and `inked` tell what a customer would see."""
-
-    scale = Scale(10800, 6480, 100, 100, 1023)
-    pressure_limit = 4095
-    _LAYOUTS = (wacom_stu.BASIC, wacom_stu.TIMED, wacom_stu.NUMBERED, wacom_stu.TIMED_AND_NUMBERED)
-    description = PadDescription(
-        "wacom-stu",
-        "STU-540",
-        "056a:00a8",
-        vendor_descriptor(
-            {layout.report_id: layout.lengths.start for layout in _LAYOUTS},
-            dict(zip(Feature, (5, 17, 17, 2, 2, 2), strict=True)),
-        ),
-    )
-
-    def __init__(self, best_option: int = wacom_stu.TIME_AND_SEQUENCE) -> None:
-        """Older models have a lower `best_option`: 1 for the 520, and 0 for the 300."""
-        self.inking = self.inked = False
-        self._best_option, self._option = best_option, 0
-        self._busy_polls = 2  # its firmware starts after it has enumerated
-        self._count = 0
-
-    def get_feature(self, report_id: int) -> bytes | None:
-        if report_id == Feature.STATUS:
-            busy, self._busy_polls = self._busy_polls > 0, max(self._busy_polls - 1, 0)
-            return bytes([report_id, 3 if busy else wacom_stu.READY, 0, 0, 0])
-        limits = self.scale.max_x, self.scale.max_y, self.scale.max_pressure
-        bodies: dict[int, bytes] = {
-            Feature.INFORMATION: struct.pack("9sBB5x", b"STU-540", 1, 8),
-            Feature.CAPABILITY: struct.pack(">5HBHB2x", *limits, 800, 480, 200, 2540, 0x0F),
-            Feature.INKING: bytes([self.inking]),
-        }
-        if self._best_option:
-            bodies[Feature.PEN_DATA_OPTION] = bytes([self._option])
-        return bytes([report_id]) + bodies[report_id] if report_id in bodies else None
-
-    def set_feature(self, report: bytes) -> bool:
-        if len(report) != 2:
-            return False
-        if report[0] == Feature.INKING:
-            self.inking = bool(report[1])
-        elif report[0] == Feature.CLEAR_SCREEN and not self._busy_polls:
-            self.inked = False
-        elif report[0] == Feature.PEN_DATA_OPTION and self._best_option:
-            self._option = min(report[1], self._best_option)
-        else:
-            return False
-        return True
-
-    def encode(self, report: PenReport) -> bytes:
-        self._count += 1
-        self.inked |= self.inking and report.down
-        layout = self._LAYOUTS[self._option]
-        return _fill(layout, layout.lengths.start, report, self._count * 5, self._count)
 
 
 class EventPen(ReportDevice):

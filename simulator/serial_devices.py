@@ -108,11 +108,18 @@ class Framed(SerialDevice):
         self.device = device
         self.scale, self.rate_hz = device.scale, device.rate_hz
         self.queue_reports, self.pressure_limit = device.queue_reports, device.pressure_limit
-        self._deframer = framing.Deframer()
+        self._deframer, self._sent = framing.Deframer(), framing.Deframer()
 
     def encode(self, report: PenReport) -> bytes:
         encoded = self.device.encode(report)
         return framing.frame(encoded) if encoded else b""
+
+    def wait(self, seconds: float) -> None:
+        self.device.wait(seconds)
+
+    def sent(self, data: bytes) -> None:
+        for report in self._sent.feed(data):
+            self.device.sent(report)
 
     def receive(self, data: bytes) -> bytes:
         return b"".join(map(self._answer, self._deframer.feed(data)))

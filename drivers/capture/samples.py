@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from paraph.drivers.screen.geometry import Screen
+
 
 class PenSample(NamedTuple):
     """The pen's state at one instant. x grows to the right and y upwards."""
@@ -41,3 +43,4 @@ class PenInput:
     samples: tuple[PenSample, ...]
     until_mono: float  # all that the pad sent before this time has been delivered
     has_usual_rate: bool = False  # the pad is known to sample every USUAL_PERIOD_S
+    shown: Screen | None = None  # set in the first input after this screen has come up

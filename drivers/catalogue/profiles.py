@@ -17,6 +17,7 @@ from paraph.drivers.protocols.layout import (
     flag,
 )
 from paraph.drivers.protocols.reports import Decoder, PadDescription, Scale
+from paraph.drivers.protocols.stu_screen import StuScreen
 from paraph.drivers.protocols.topaz import TopazDecoder
 from paraph.drivers.protocols.wacom_intuos import IntuosDecoder
 from paraph.drivers.status import PadError, PadFault
@@ -35,13 +36,13 @@ class Transport(Enum):
 
 @dataclass(frozen=True)
 class Profile:
-    """`start` and `set_inking` are given the kind of connection that the transport makes."""
+    """`start` and `screen` are given the kind of connection that the transport makes."""
 
     transport: Transport
     decoder: Callable[[PadDescription], Decoder]
     start: Callable[[Any, PadDescription], PadDescription] = lambda _, found: found
     scale: Scale | None = None  # used if neither the pad nor the table of products gives one
-    set_inking: Callable[[Any, bool], None] = lambda _, enabled: None
+    screen: Callable[[Any, PadDescription], StuScreen] | None = None
     layout: Layout | None = None
     mode_switch: bytes = b""  # a feature report, without which the pad acts as a mouse
     has_serial_mode: bool = False  # a USB pad that can also be set to use a serial port
@@ -125,7 +126,7 @@ PROFILES: dict[str, Profile] = {
         wacom_stu.stu_decoder,
         wacom_stu.start,
         Scale(10800, 6480, 100, 100, 1023),
-        set_inking=wacom_stu.set_inking,
+        screen=StuScreen,
         has_serial_mode=True,
         has_usual_rate=True,
     ),

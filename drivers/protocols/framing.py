@@ -15,7 +15,7 @@ GET_FEATURE = 0x80
 RESULT = 0x81
 IDENTITY = 0x00  # an unused feature id, which the simulator answers with its PadDescription
 ANSWER_S = 1.0
-MAX_READS = 500  # the most reads to wait for one answer
+MAX_READS = 1000  # the most reads to wait for one answer, which may come byte by byte
 MAX_BACKLOG = 1000
 MARGIN = 0.1  # real pads report positions up to this share beyond their edges
 
@@ -53,12 +53,19 @@ class PacketDecoder(ABC):
         """Decode one packet. Return None if it says nothing about the pen's position."""
 
 
+def _crc_of_byte(crc: int) -> int:
+    for _ in range(8):
+        crc = crc >> 1 ^ (0xA001 if crc & 1 else 0)
+    return crc
+
+
+_CRC_TABLE = [_crc_of_byte(byte) for byte in range(256)]
+
+
 def _crc_16_arc(data: bytes) -> bytes:
     crc = 0
     for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ (0xA001 if crc & 1 else 0)
+        crc = crc >> 8 ^ _CRC_TABLE[(crc ^ byte) & 0xFF]
     return crc.to_bytes(2, "little")
 
 

@@ -2,12 +2,18 @@
 
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from paraph.drivers.connect import open_pad
 from paraph.drivers.formats import read_signature, write_signature
+from paraph.drivers.screen.drawing import draw_screen
+from paraph.drivers.settings import PadSettings
 from tests.drivers.ink import error_mm, scribble
+from tests.rig import wait_for
 
 INK = scribble(0.6)
 
@@ -58,6 +64,24 @@ def test_a_file_is_played_recorded_decoded_and_played_again(start, invoke, tmp_p
     refused = invoke("record", recording, "--pad", "wacom-stu", "--path", link)
     assert (refused.code, "exists" in refused.err) == (2, True)
     assert tell(simulator, recording) == "played"
+
+
+def test_a_simulated_stu_keeps_its_screen_in_a_file_and_taps_its_buttons(start, tmp_path):
+    link, png = tmp_path / "pad", tmp_path / "screen.png"
+    options = "--pad", "wacom-stu", "--stu", 430, "--rotation", 90, "--screen", png
+    simulator = start("simulate", *options, "--link", link)
+    assert simulator.stdout.readline() == "ready\n"
+    settings = PadSettings(model="wacom-stu", path=str(link), rotation=90)
+    pad = open_pad(settings)
+    with closing(pad.connection):
+        screen = draw_screen(pad.display, settings, "Total 12.50")
+        pad.show(screen, lambda: True)
+        upright = Image.frombytes("1", (320, 200), screen.bitmap).rotate(-90, expand=True)
+        wait_for(lambda: Image.open(png).tobytes() == upright.tobytes(), "the picture")
+
+        assert tell(simulator, ":clear") == "pressed"
+        contact = next(sample for sample in pad.decode(pad.connection.read(1)) if sample.down)
+        assert screen.layout.button_at(contact.x_mm, contact.y_mm) == "clear"
 
 
 def test_the_simulator_outlives_a_bad_file_and_cleans_up(start, tmp_path):

@@ -10,8 +10,8 @@ from paraph.drivers.protocols.input_events import ABS_X, ABS_Y, BTN_TOUCH, SYN_D
 from paraph.drivers.protocols.reports import PadDescription, PenReport, Sampler, Scale
 from paraph.drivers.status import PadError, PadFault
 from paraph.drivers.transports import Chunk
-from paraph.simulator.bench import LoopbackConnection, connect
-from paraph.simulator.report_devices import Intuos, Stu
+from paraph.simulator.bench import LoopbackConnection
+from paraph.simulator.report_devices import Intuos
 from tests.drivers.ink import scribble
 
 SCALE = Scale(20000, 20000, 100, 100, 1023)
@@ -172,26 +172,6 @@ def test_a_silent_port_is_not_taken_for_a_tablet():
     with pytest.raises(PadError) as refused:
         wacom_serial.start(Scripted({"~#": b"OK\r"}), PadDescription("wacom-v"))
     assert refused.value.fault is PadFault.NOT_RESPONDING
-
-
-@pytest.mark.parametrize("best_option", [0, 1, 2, 3])
-def test_every_generation_of_stu_gives_the_counters_that_it_has(best_option):
-    stu = Stu(best_option)
-    sample = connect("wacom-stu", stu).decode(stu.traffic(scribble(0.2)))[0]
-    assert (sample.ticks is not None) + 2 * (sample.sequence is not None) == best_option
-
-
-def test_an_stu_shows_ink_only_while_a_signature_is_wanted():
-    stu = Stu()
-    pad = connect("wacom-stu", stu)
-    seen = []
-    for wanted in (False, True):
-        pad.set_inking(wanted)
-        stu.traffic(scribble(0.2))
-        seen.append(stu.inked)
-    pad.set_inking(False)
-    assert seen == [False, True]
-    assert not stu.inked
 
 
 def test_a_tablet_that_refuses_its_mode_switch_shows_as_bad_reads():

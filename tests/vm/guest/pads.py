@@ -52,6 +52,7 @@ class KernelPad:
         start_mono = time.monotonic() - traffic[0].arrival_mono
         for at_s, data in traffic:
             time.sleep(max(start_mono + at_s - time.monotonic(), 0))
+            self.device.sent(data)
             self._send(data)
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
