@@ -12,7 +12,7 @@ FONT_PACKAGES := fonts-dejavu-core fonts-noto-core fonts-wqy-microhei libfribidi
 TEST_PACKAGES := gcc libc6-dev libsystemd-dev libudev1 libusb-1.0-0 pkgconf python3-dev \
 	fiu-utils libfaketime mosquitto mosquitto-clients openssl systemd
 
-FLEET_PACKAGES := chromium postgresql
+FLEET_PACKAGES := chromium libreoffice-calc postgresql
 
 DEB_PACKAGES := debian-archive-keyring mmdebstrap
 

@@ -117,13 +117,15 @@ def approve(
     as_json: JsonOption = False,
 ) -> None:
     """Let a box fetch templates. An earlier key of that box is retired, and hands on its rights."""
-    from paraph.office.devices import Rights, approve
+    from paraph.office.approvals import approve
+    from paraph.office.devices import Rights
 
     given = {Rights.CHANGE: may_change, Rights.ENROL: may_enrol, Rights.VERIFY: verify_only}
     if verify_only and (may_enrol or may_change):
         raise InputError("usage", "--verify-only cannot go with --may-enrol or --may-change")
-    with _open(config).changing() as connection:
-        device = approve(connection, _text(key_id), next(filter(given.get, given), None))
+    with _changes(config) as changes:
+        rights = next(filter(given.get, given), None)
+        device = approve(changes, _text(key_id), rights=rights, origin=OPERATOR)
     _show_device(device, as_json)
 
 
@@ -188,17 +190,26 @@ def unlock(customer: CustomerId, config: ConfigOption) -> None:
 @command.command("export")
 def export_events(
     config: ConfigOption,
-    kind: Annotated[Literal["jsonl", "csv"], typer.Option("--format")] = "jsonl",
+    kind: Annotated[Literal["jsonl", "csv", "spreadsheet"], typer.Option("--format")] = "jsonl",
     site: Annotated[str | None, typer.Option(help="Only this site's.")] = None,
     device: Annotated[str | None, typer.Option(help="Only this device's.")] = None,
     customer: Annotated[str | None, typer.Option(help="Only this customer's.")] = None,
+    transaction: Annotated[str | None, typer.Option(help="Only this sale's.")] = None,
+    outcome: Annotated[str | None, typer.Option(help="Only decisions that ended so.")] = None,
+    first_day: Annotated[str | None, typer.Option("--from", help="The first day, in UTC.")] = None,
+    last_day: Annotated[str | None, typer.Option("--to", help="The last day, in UTC.")] = None,
 ) -> None:
     """Print the stored events. `paraph audit` checks the JSON Lines."""
     from paraph.office.export import ExportFormat, export
+    from paraph.office.filters import EventFilter
 
-    given = {"site": site, "device": device, "customer": customer}
+    given = {"site": site, "device": device, "customer": customer, "transaction": transaction}
+    given |= {"outcome": outcome, "from": first_day, "to": last_day}
     wanted = {name: _text(value) for name, value in given.items() if value is not None}
-    sys.stdout.buffer.writelines(export(_open(config), ExportFormat(kind), **wanted))
+    database = _open(config)
+    with database.reading() as connection:
+        EventFilter.parse(wanted).require_known(connection)
+    sys.stdout.buffer.writelines(export(database, ExportFormat(kind), **wanted))
 
 
 @command.command("close-gap")

@@ -21,13 +21,13 @@ class Alert(StrEnum):
 
 
 MEANINGS = {
-    Alert.LOCKED: "Locked at every box after five rejections in a row",
+    Alert.LOCKED: "The customer is locked at every box after five rejections in a row",
     Alert.REPLACED: "The reference signatures were replaced",
     Alert.RESTORED: "The office was restored from a backup, and this box returned a lost order",
     Alert.DECLINED: "This box offered a template, but the office already has another",
-    Alert.RATE_LIMITED: "It fetches more templates than allowed. If it is stolen, revoke it",
-    Alert.CHAIN_BROKEN: "It signed events that contradict each other. Was its card copied?",
-    Alert.EVENTS_LOST: "It deleted old events before the office had received them",
+    Alert.RATE_LIMITED: "It asked for more templates than allowed",
+    Alert.CHAIN_BROKEN: "It signed events that contradict each other",
+    Alert.EVENTS_LOST: "Some of its events never reached the office, and are gone",
 }
 
 
@@ -44,6 +44,5 @@ def raise_alert(
     if not connection.scalar(select(alerts.c.occasion).where(alerts.c.occasion == name)):
         values = {"kind": kind.value, "box": box, "customer": customer, "at_unix": now_unix}
         connection.execute(insert(alerts), {"occasion": name, "detail": detail, **values})
-        log.warning(
-            "%s: %s", box, MEANINGS[kind]
-        )  # No customer is named: `erase` cannot reach a log.
+        # No customer is named, because `erase` cannot reach a log.
+        log.warning("%s: %s", box, MEANINGS[kind])

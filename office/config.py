@@ -8,6 +8,8 @@ from msgspec import Meta, Struct
 from paraph.daemon.wire.client import LOOPBACK, MqttSettings
 from paraph.settings import Name, read_settings
 
+FIRST_LOGIN = "office"  # The office makes this login unless `username` is set.
+
 
 class WebSettings(Struct, frozen=True, forbid_unknown_fields=True):
     host: Annotated[str, Meta(min_length=1, max_length=253)] = "127.0.0.1"
@@ -16,10 +18,16 @@ class WebSettings(Struct, frozen=True, forbid_unknown_fields=True):
     password_file: Path | None = None
     cert_file: Path | None = None
     key_file: Path | None = None
+    # These map the names of further logins to their password files. A reader changes nothing.
+    operators: dict[Name, Path] = {}
+    readers: dict[Name, Path] = {}
 
     def __post_init__(self) -> None:
         if bool(self.username) != bool(self.password_file):
             raise ValueError("a login needs both `username` and `password_file`")
+        names = [self.username or FIRST_LOGIN, *self.operators, *self.readers]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two logins have the name {twice[0]!r}")
         if self.key_file and not self.cert_file:
             raise ValueError("`key_file` needs a `cert_file`")
         if self.host not in LOOPBACK and not (self.username and self.cert_file):

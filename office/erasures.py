@@ -10,7 +10,9 @@ from paraph.office.database import SCRUB
 from paraph.office.devices import Device, Trust
 from paraph.office.tables import alerts, devices, events, orders, receipts
 
-NO_BODY = dict.fromkeys(("customer", "outcome", "score", "stability"))
+NO_BODY = dict.fromkeys(
+    ("customer", "outcome", "score", "stability", "request_id", "transaction_key", "verdict")
+)
 
 _ERASURE = orders.c.kind == OrderKind.ERASE.value
 _OWING = devices.c.trust.in_([Trust.APPROVED.value, Trust.REVOKED.value])

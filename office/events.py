@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
+from copy import copy
 from typing import Any
 
 import msgspec
@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam, insert, select
 
 from paraph.daemon.wire.answers import Outcome
-from paraph.daemon.wire.chain import Link, SignedEvent, check_event, decode_event
+from paraph.daemon.wire.chain import SignedEvent, check_event, decode_event
 from paraph.daemon.wire.fleet import OrderKind
 from paraph.daemon.wire.keys import PublicKey
 from paraph.daemon.wire.operations import Count, Text
 from paraph.errors import InputError
-from paraph.office import customers, erasures, orders, streams
+from paraph.office import customers, erasures, orders, placing, search, streams, totals
 from paraph.office.alerts import Alert, raise_alert
 from paraph.office.changes import REJECTIONS, Changes
 from paraph.office.customers import CustomerRecord
@@ -45,6 +45,9 @@ class EventFields(Struct, frozen=True):
     stability: float | None = field(name="global", default=None)
     from_cache: bool | None = None
     order: Count | None = None
+    request_id: Text | None = None
+    transaction: Text | None = None
+    verdict: Outcome | None = None
 
 
 class CheckedEvent(Struct, frozen=True):
@@ -91,15 +94,22 @@ def store(changes: Changes, batch: list[CheckedEvent]) -> list[CheckedEvent]:
         return []
     connection, now_unix = changes.connection, changes.now_unix
     chains = streams.open_all(connection, {each.stream for each in batch})
-    signed_before = {name: stream.signed_seq for name, stream in chains.items()}
+    before = {name: copy(stream) for name, stream in chains.items()}
     once = {(each.stream, each.event.link.seq): each for each in batch}.values()
     new = [each for each in once if _admit(connection, chains[each.stream], each, now_unix)]
     if not new:
         return []
     known = customers.find_all(connection, {each.fields.customer or "" for each in new})
-    connection.execute(insert(events), [_row(each, known, now_unix) for each in new])
+    links = [each.event.link for each in new]
+    times = placing.place(connection, links, chains=before, received_unix=now_unix)
+    rows = [
+        _row(each, known) | {"at_unix": at_unix, "received_unix": now_unix}
+        for each, at_unix in zip(new, times, strict=True)
+    ]
+    totals.add(connection, rows)
+    connection.execute(insert(events), rows)
     for name, stream in chains.items():
-        if stream.signed_seq > signed_before[name]:
+        if stream.signed_seq > before[name].signed_seq:
             streams.advance_past_gap(connection, stream, now_unix)
     streams.save(connection, chains.values())
     for each in new:
@@ -116,9 +126,10 @@ def _decoded(payloads: Iterable[bytes]) -> list[CheckedEvent]:
             link = event.link
             msgspec.convert((link.epoch, link.type), tuple[Name, Name])
             if (link.key_id + link.previous).isprintable():
-                decoded.append(
-                    CheckedEvent(event, link.hash, msgspec.convert(event.body or {}, EventFields))
-                )
+                fields = msgspec.convert(event.body or {}, EventFields)
+                if link.type != "decision":  # However a capture ended, it verified nobody.
+                    fields = replace(fields, outcome=None)
+                decoded.append(CheckedEvent(event, link.hash, fields))
     return decoded
 
 
@@ -137,7 +148,7 @@ def _admit(connection: Connection, stream: Stream, each: CheckedEvent, now_unix:
     return True
 
 
-def _row(each: CheckedEvent, known: dict[str, CustomerRecord], now_unix: float) -> dict[str, Any]:
+def _row(each: CheckedEvent, known: dict[str, CustomerRecord]) -> dict[str, Any]:
     event, fields, link = each.event, each.fields, each.event.link
     customer = known.get(fields.customer or "", CustomerRecord(""))
     before_erasure = fields.order is not None and fields.order < customer.erased
@@ -152,21 +163,15 @@ def _row(each: CheckedEvent, known: dict[str, CustomerRecord], now_unix: float) 
         "site": link.site,
         "device": link.device,
         "type": link.type,
-        "received_unix": now_unix,
-        "at_unix": _time_of(link, now_unix),
         "payload": event.encode(),
         "customer": fields.customer,
         "outcome": fields.outcome and fields.outcome.value,
         "score": fields.score,
         "stability": fields.stability,
+        "request_id": fields.request_id,
+        "transaction_key": fields.transaction and search.key_of(fields.transaction),
+        "verdict": fields.verdict and fields.verdict.value,
     }
-
-
-def _time_of(link: Link, received_unix: float) -> float:
-    with suppress(ValueError, OverflowError):
-        if link.clock_synced:
-            return min(max(datetime.fromisoformat(link.time).timestamp(), 0), received_unix)
-    return received_unix
 
 
 def _count(changes: Changes, customer: CustomerRecord, each: CheckedEvent) -> CustomerRecord:

@@ -1,4 +1,4 @@
-"""Deletes old events, alerts and orders.
+"""Deletes old events, totals, alerts, approvals and orders.
 
 A row must be old both by the wall clock and by the office's running time. So a clock that jumps
 ahead deletes nothing.
@@ -6,8 +6,19 @@ ahead deletes nothing.
 
 from sqlalchemy import Connection, delete, func, select, update
 
+from paraph.office import onsets
 from paraph.office.devices import Trust
-from paraph.office.tables import alerts, devices, events, office, orders, receipts
+from paraph.office.tables import (
+    alerts,
+    approvals,
+    devices,
+    events,
+    office,
+    orders,
+    receipts,
+    totals,
+)
+from paraph.office.totals import day_of
 
 BATCH = 2000
 
@@ -19,11 +30,17 @@ def prune(connection: Connection, *, keep_s: float, elapsed_s: float, now_unix: 
     oldest = select(events.c.id).order_by(events.c.id).limit(BATCH)
     old = (events.c.age_s < before_s, events.c.received_unix < before_unix)
     connection.execute(delete(events).where(events.c.id.in_(oldest), *old))
-    first_event = select(func.min(events.c.received_unix)).scalar_subquery()
+    # Alerts and totals have no age of their own, so they stay as long as the events of their time.
+    first_unix = connection.scalar(select(func.min(events.c.received_unix)))
+    ended_unix = min(before_unix, now_unix if first_unix is None else first_unix)
+    if first_unix is not None or before_s > 0:
+        connection.execute(delete(alerts).where(alerts.c.at_unix < ended_unix))
+        connection.execute(delete(totals).where(totals.c.day < day_of(ended_unix)))
     connection.execute(
-        delete(alerts).where(alerts.c.at_unix < before_unix, alerts.c.at_unix < first_event)
+        delete(approvals).where(approvals.c.age_s < before_s, approvals.c.at_unix < before_unix)
     )
     _prune_orders(connection, before_s, before_unix)
+    onsets.refresh(connection, now_unix=now_unix)
 
 
 def _prune_orders(connection: Connection, before_s: float, before_unix: float) -> None:

@@ -4,7 +4,7 @@ Times are Unix seconds by the office's clock. `sealed` marks what is encrypted t
 each value under a key of its own. Pen data is stored in no other way.
 """
 
-from sqlalchemy import Column, Index, MetaData, Table, false, select
+from sqlalchemy import Column, Index, MetaData, Table, false, select, text
 from sqlalchemy.types import JSON, BigInteger, Boolean, Double, Integer, LargeBinary, Text
 
 metadata = MetaData()
@@ -17,6 +17,9 @@ office = Table(  # It has one row, which every change locks first.
     Column("office_id", Text),  # This is the id of its first key.
     Column("pruned", BigInteger, nullable=False, server_default="0"),  # Lower orders are gone.
     Column("age_s", Double, nullable=False, server_default="0"),  # It has run for this long.
+    # These count all verdicts that boxes in shadow mode have reported.
+    Column("shadow_accepted", BigInteger, nullable=False, server_default="0"),
+    Column("shadow_rejected", BigInteger, nullable=False, server_default="0"),
 )
 
 
@@ -85,6 +88,18 @@ orders = Table(  # This is one hash chain. Its `start` and each `rejection` go t
     Column("to_all", Boolean, nullable=False, server_default=false()),
     Column("void", Boolean, nullable=False, server_default=false()),
     _age(),
+    Index("orders_by_kind", "kind", "number"),
+)
+
+approvals = Table(  # A row says who approved a key, and with which rights.
+    "approvals",
+    metadata,
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("key_id", Text, nullable=False),
+    Column("rights", Text, nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("at_unix", Double, nullable=False),
+    _age(),
 )
 
 receipts = Table(  # A receipt confirms every erasure up to its cursor.
@@ -105,6 +120,12 @@ streams = Table(  # A stream is one chain of events.
     Column("last_seq", BigInteger, nullable=False),  # This is the highest known to exist.
 )
 
+
+def _index_where_set(name: str, *columns: str, column: str) -> Index:
+    is_set = text(f"{column} IS NOT NULL")
+    return Index(name, *columns, sqlite_where=is_set, postgresql_where=is_set)
+
+
 events = Table(  # The columns from `customer` on repeat the body, and are blanked with it.
     "events",
     metadata,
@@ -117,14 +138,47 @@ events = Table(  # The columns from `customer` on repeat the body, and are blank
     Column("device", Text, nullable=False),
     Column("type", Text, nullable=False),
     Column("received_unix", Double, nullable=False, index=True),
-    Column("at_unix", Double, nullable=False),  # It is by the box's clock, if synchronised.
+    Column("at_unix", Double, nullable=False),  # `placing.py` says when it happened.
     Column("payload", LargeBinary, nullable=False),
-    Column("customer", Text, index=True),
+    Column("customer", Text),
     Column("outcome", Text),
     Column("score", Double),
     Column("stability", Double),
+    Column("request_id", Text),
+    Column("transaction_key", Text),  # It is the transaction as `search.key_of` spells it.
+    Column("verdict", Text),
     _age(),
     Index("events_once", "stream", "seq", unique=True),
+    Index("events_by_customer", "customer", "at_unix"),
+    _index_where_set("events_by_transaction", "transaction_key", column="transaction_key"),
+    # This holds all that a list of decisions is sorted and narrowed by, so no other row is read.
+    _index_where_set(
+        "decisions_by_time",
+        *("at_unix", "seq", "id", "site", "device", "outcome", "verdict"),
+        column="outcome",
+    ),
+)
+
+totals = Table(  # A row sums up one shop's day. It names no customer.
+    "totals",
+    metadata,
+    Column("day", Integer, primary_key=True, autoincrement=False),  # Day 0 is 1970-01-01 in UTC.
+    Column("site", Text, primary_key=True),
+    Column("accepted", Integer, nullable=False),
+    Column("rejected", Integer, nullable=False),
+    Column("undecided", Integer, nullable=False),  # This leaves out shadow verdicts.
+    Column("shadow_accepted", Integer, nullable=False),
+    Column("shadow_rejected", Integer, nullable=False),
+    Column("measured", Integer, nullable=False),  # So many accepted signatures have a stability.
+    Column("stability_sum", Double, nullable=False),
+)
+
+onsets = Table(  # A row says when the office first saw a condition that still lasts.
+    "onsets",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),  # It is a key id or the name of a stream.
+    Column("since_unix", Double, nullable=False),
 )
 
 alerts = Table(

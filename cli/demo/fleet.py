@@ -13,18 +13,22 @@ from rich.console import Console
 
 from paraph.cli.demo.box import START_S, Box, running_box
 from paraph.cli.demo.broker import embedded_broker
+from paraph.cli.demo.history import add_history
 from paraph.cli.demo.script import Script
 from paraph.cli.demo.signers import SEED, DemoSigner, synthetic_signer
 from paraph.daemon.store.keys import load_keys
 from paraph.daemon.wire.client import MqttSettings
 from paraph.daemon.wire.topics import Topics
 from paraph.errors import ParaphError
-from paraph.office import devices
-from paraph.office.config import OfficeConfig, WebSettings
+from paraph.office import approvals, devices
+from paraph.office.changes import Changes
+from paraph.office.config import FIRST_LOGIN, OfficeConfig, WebSettings
 from paraph.office.database import OfficeDatabase
 from paraph.office.service import OfficeService
+from paraph.office.web.access import PASSWORD_FILE
 from paraph.office.web.pages import make_app
 from paraph.office.web.server import serving
+from paraph.settings import read_password
 from paraph.simulator.signers import Signer
 
 BOXES = (Topics("harbour", "till-1"), Topics("station", "till-1"), Topics("station", "till-2"))
@@ -37,7 +41,8 @@ def run_fleet(signer: DemoSigner, console: Console) -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="paraph-demo-")))
         broker = stack.enter_context(embedded_broker())
         database, address = stack.enter_context(_running_office(folder, broker))
-        console.print(f"[bold]paraph demo[/]: three boxes and their back office, at {address}")
+        console.print("[bold]paraph demo[/]: three boxes and their back office, at")
+        console.print(f"   {address}", soft_wrap=True)
         boxes = {}
         for topics in BOXES:
             name = f"{topics.site}/{topics.device}"
@@ -46,8 +51,12 @@ def run_fleet(signer: DemoSigner, console: Console) -> None:
             boxes[name] = stack.enter_context(running)
         for name, box in boxes.items():
             console.print(f"   [dim]approved  [/] {name}, key {_approve(database, box)}")
+        keys = (load_keys(box.folder / "state").device for box in boxes.values())
+        add_history(database, keys=dict(zip(BOXES, keys, strict=True)))
+        console.print("   [dim]history   [/] a month of made-up sales, by regular-01 and others")
         _show_first_customer(signer, boxes, console)
-        console.print(f"\nCustomers keep coming. Watch [bold]{address}[/] and end with Ctrl-C.")
+        invitation = f"Customers keep coming. Watch [bold]{address}[/] and end with Ctrl-C."
+        console.print(f"\n{invitation}", soft_wrap=True)
         _serve_customers(boxes, console)
 
 
@@ -58,9 +67,10 @@ def _running_office(folder: Path, broker: MqttSettings) -> Iterator[tuple[Office
     service = OfficeService(config, database)
     loop = threading.Thread(target=service.run, name="office")
     with serving(make_app(config, database, service), config.web) as address:
+        password = read_password(config.state_dir / PASSWORD_FILE)
         loop.start()
-        try:
-            yield database, address
+        try:  # The address holds the login, so nobody has to type it.
+            yield database, address.replace("://", f"://{FIRST_LOGIN}:{password}@")
         finally:
             service.stop()
             loop.join()
@@ -71,7 +81,8 @@ def _approve(database: OfficeDatabase, box: Box) -> str:
     for _ in range(START_S * 5):
         with database.changing() as connection:
             if devices.find(connection, key_id):
-                devices.approve(connection, key_id, devices.Rights.CHANGE)
+                changes = Changes(connection, database.keys, database.unix())
+                approvals.approve(changes, key_id, rights=devices.Rights.CHANGE, origin="demo")
                 return key_id
         time.sleep(0.2)
     raise ParaphError("not_ready", "a box did not announce itself to the office")

@@ -1,1 +1,1 @@
-"""The read-only page, the Prometheus endpoint and the downloads."""
+"""The page, the Prometheus endpoint and the downloads."""

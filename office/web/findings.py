@@ -1,115 +1,181 @@
 """What needs a person's attention, most urgent first."""
 
+from bisect import bisect_left
+from collections.abc import Iterator
+
 from msgspec import Struct
 from sqlalchemy import Connection, case, func, select
 
 from paraph.daemon.wire.answers import Outcome
+from paraph.daemon.wire.fleet import OrderKind
 from paraph.daemon.wire.health import DeviceState
-from paraph.office import devices, erasures
+from paraph.office import customers, onsets
 from paraph.office.alerts import MEANINGS, Alert
-from paraph.office.devices import Device, Trust
+from paraph.office.devices import Trust
 from paraph.office.streams import Stream
-from paraph.office.tables import alerts, events, streams
+from paraph.office.tables import alerts, events, orders, streams
+from paraph.office.totals import DAY_S
+from paraph.office.web import wording
+from paraph.office.web.boxes import BoxStatus, statuses
 
 ALERT_DAYS = 7
-MAX_ALERTS = 200
 SPIKE_WINDOW_S = 900
 SPIKE_REJECTIONS = 5
+BOXES_NAMED = 3
+RESOLVED = "resolved"
 
-KINDS = (
-    "silent", "no_pad", "unavailable", "gap", "rejection_spike", *Alert,
-    "erasure_outstanding", "unapproved",
-)  # fmt: skip
+# The most urgent kind comes first. Commands stand between backticks.
+REMEDIES = {
+    "silent": "Check its power and its network. It verifies from its cache while it runs.",
+    "no_pad": "Check the pad's cable, and then run `paraph check` on the box.",
+    "unavailable": "Run `paraph check` on the box. It names the cause.",
+    "gap": "The box sends them again. If it was wiped, restored or revoked, run "
+    "`paraph office close-gap` with the name above.",
+    "rejection_spike": "Look at its rejections. Many customers suggest a failing pad, and a few "
+    "suggest a forger.",
+    "locked": "Check who the customer is, and then unlock them on their page.",
+    "replaced": "Ask the shop whether it checked who the customer is. If not, lock them.",
+    "restored": "Check the order. Then approve again the boxes that you approved since the backup.",
+    "declined": "The office's template stands. If it is the wrong one, replace it at a box.",
+    "rate_limited": "If the box is stolen, revoke it. If it is only busy, raise "
+    "`fetches_per_hour`.",
+    "chain_broken": "Its card may be a copy. Revoke it, and run `paraph audit` on its events.",
+    "events_lost": "They cannot be recovered. Note the loss for the next audit.",
+    "erasure_outstanding": "Bring those boxes online. Revoke any that will never return.",
+    "unapproved": "Approve it if `paraph keys show` prints this key id on the box. If not, "
+    "revoke it.",
+}
+KINDS = tuple(REMEDIES)
 
 
-class Finding(Struct, frozen=True):
+class Finding(Struct, frozen=True, kw_only=True):
     kind: str
     box: str
     message: str
+    since_unix: float
     customer: str | None = None
-    since_unix: float | None = None
+    key_id: str | None = None
+    sites: frozenset[str] = frozenset()  # It is set if `box` names several boxes.
+
+    @property
+    def remedy(self) -> str:
+        return "" if self.kind == RESOLVED else REMEDIES[self.kind]
+
+    def concerns(self, site: str | None) -> bool:
+        return site is None or site in self.sites or self.box.startswith(f"{site}/")
 
 
 def findings(connection: Connection, silent_after_s: float, now_unix: float) -> list[Finding]:
-    boxes = devices.listing(connection)
+    boxes = statuses(connection, silent_after_s=silent_after_s, now_unix=now_unix)
+    return findings_among(connection, boxes, now_unix=now_unix)
+
+
+def findings_among(
+    connection: Connection, boxes: list[BoxStatus], *, now_unix: float
+) -> list[Finding]:
     found = [
-        *filter(None, (_of_box(box, now_unix - silent_after_s) for box in boxes)),
-        *_gaps(connection),
+        *filter(None, map(_of_box, boxes)),
+        *_gaps(connection, now_unix),
         *_spikes(connection, now_unix),
-        *_alerts(connection, now_unix),
-        *_erasures(connection),
+        *(each for each in _alerts(connection, now_unix) if each.kind != RESOLVED),
+        *_erasures(connection, boxes),
     ]
     return sorted(found, key=lambda finding: KINDS.index(finding.kind))
 
 
-def _of_box(box: Device, silent_unix: float) -> Finding | None:
-    if box.trust is Trust.PENDING:
-        return Finding("unapproved", box.name, f"It waits for approval of its key, {box.key_id}")
-    if box.trust is not Trust.APPROVED:
+def resolved_locks(connection: Connection, *, now_unix: float) -> list[Finding]:
+    """These need no attention any more, so they count as no exception."""
+    return [each for each in _alerts(connection, now_unix) if each.kind == RESOLVED]
+
+
+def _of_box(box: BoxStatus) -> Finding | None:
+    device = box.device
+    if box.state == Trust.PENDING:
+        kind, message = "unapproved", f"It waits for approval of its key, {device.key_id}."
+    elif box.state == DeviceState.OFFLINE:
+        kind, message = "silent", "The office has stopped hearing from it."
+    elif box.state == DeviceState.UNAVAILABLE:
+        kind = "no_pad" if (device.reason or "").startswith("pad_") else "unavailable"
+        message = f"It cannot verify: {wording.words(device.reason)}."
+    else:
         return None
-    if box.seen_unix < silent_unix:
-        return Finding(
-            "silent", box.name, "The office has stopped hearing from it", None, box.seen_unix
-        )
-    if box.state == DeviceState.UNAVAILABLE:
-        kind = "no_pad" if (box.reason or "").startswith("pad_") else "unavailable"
-        return Finding(kind, box.name, f"It cannot verify: {box.reason}")
-    return None
-
-
-def _gaps(connection: Connection) -> list[Finding]:
-    rows = connection.execute(select(streams).where(streams.c.last_seq > streams.c.signed_seq))
-    return [
-        Finding(
-            "gap",
-            gap.box,
-            f"Events of {gap.name} are missing from seq {gap.signed_seq + 1} of {gap.last_seq}",
-        )
-        for gap in (Stream(*row) for row in rows)
-    ]
-
-
-def _spikes(connection: Connection, now_unix: float) -> list[Finding]:
-    """Find boxes that reject more than they accept, which means an attack or a failing pad."""
-    rejected = func.count(case((events.c.outcome == Outcome.REJECTED.value, 1)))
-    spikes = (
-        select(events.c.site, events.c.device, rejected, func.count())
-        .where(events.c.received_unix > now_unix - SPIKE_WINDOW_S)
-        .where(events.c.outcome.in_([Outcome.ACCEPTED.value, Outcome.REJECTED.value]))
-        .group_by(events.c.site, events.c.device)
-        .having(rejected >= SPIKE_REJECTIONS, 2 * rejected > func.count())
+    since_unix = box.since_unix or device.seen_unix
+    return Finding(
+        kind=kind, box=device.name, message=message, since_unix=since_unix, key_id=device.key_id
     )
-    window = f"in the last {SPIKE_WINDOW_S // 60} minutes"
-    return [
-        Finding("rejection_spike", f"{site}/{device}", f"{count} of {total} rejected {window}")
-        for site, device, count, total in connection.execute(spikes)
-    ]
 
 
-def _alerts(connection: Connection, now_unix: float) -> list[Finding]:
-    recent = select(alerts).where(alerts.c.at_unix > now_unix - ALERT_DAYS * 86_400)
-    rows = connection.execute(recent.order_by(alerts.c.at_unix.desc()).limit(MAX_ALERTS))
-    return [
-        Finding(
-            row.kind,
-            row.box,
-            ": ".join(filter(None, (MEANINGS[Alert(row.kind)], row.detail))),
-            row.customer,
-            row.at_unix,
+def _gaps(connection: Connection, now_unix: float) -> Iterator[Finding]:
+    rows = connection.execute(select(streams).where(streams.c.last_seq > streams.c.signed_seq))
+    gaps = sorted((Stream(*row) for row in rows), key=lambda gap: gap.name)
+    began = onsets.listing(connection) if gaps else {}
+    for gap in gaps:
+        first = gap.signed_seq + 1
+        yield Finding(
+            kind="gap",
+            box=gap.box,
+            message=f"Events of {gap.name} are missing from seq {first} of {gap.last_seq}.",
+            since_unix=began.get((onsets.GAP, gap.name), now_unix),
         )
-        for row in rows
-    ]
 
 
-def _erasures(connection: Connection) -> list[Finding]:
-    found = []
-    for erasure in erasures.listing(connection, limit=20):
-        owing = erasure.outstanding
-        boxes = ", ".join(owing[:3]) + (f" and {len(owing) - 3} more" if owing[3:] else "")
-        message = (
-            f"{len(owing)} of {len(owing) + len(erasure.receipts)} boxes have not confirmed it"
+def _spikes(connection: Connection, now_unix: float) -> Iterator[Finding]:
+    """Find boxes that reject more than they accept, which means an attack or a failing pad."""
+    rejected_unix = case((events.c.outcome == Outcome.REJECTED.value, events.c.at_unix))
+    rejected, box = func.count(rejected_unix), (events.c.site, events.c.device)
+    spikes = (
+        select(*box, rejected, func.count(), func.min(rejected_unix))
+        .where(events.c.at_unix > now_unix - SPIKE_WINDOW_S, events.c.outcome.is_not(None))
+        .where(events.c.outcome != Outcome.NO_DECISION.value)
+        .group_by(*box)
+        .having(rejected >= SPIKE_REJECTIONS, 2 * rejected > func.count())
+        .order_by(*box)
+    )
+    for site, device, count, total, since_unix in connection.execute(spikes):
+        message = f"It rejected {count} of {total} in the last {SPIKE_WINDOW_S // 60} minutes."
+        yield Finding(
+            kind="rejection_spike", box=f"{site}/{device}", message=message, since_unix=since_unix
         )
-        found.append(
-            Finding("erasure_outstanding", boxes, message, erasure.customer, erasure.at_unix)
+
+
+def _alerts(connection: Connection, now_unix: float) -> Iterator[Finding]:
+    recent = select(alerts).where(alerts.c.at_unix > now_unix - ALERT_DAYS * DAY_S)
+    rows = connection.execute(recent.order_by(alerts.c.at_unix.desc(), alerts.c.occasion)).all()
+    were_locked = {row.customer for row in rows if row.kind == Alert.LOCKED}
+    records = customers.find_all(connection, were_locked)
+    for occasion, kind, box, customer, at_unix, detail in rows:
+        message = ": ".join(filter(None, (MEANINGS[Alert(kind)], detail))) + "."
+        if kind == Alert.LOCKED and not _lock_lasts(records.get(customer), occasion=occasion):
+            kind, message = RESOLVED, "Five rejections locked the customer. That lock was lifted."
+        yield Finding(kind=kind, box=box, message=message, since_unix=at_unix, customer=customer)
+
+
+def _lock_lasts(customer: customers.CustomerRecord | None, *, occasion: str) -> bool:
+    """The occasion ends in the number of the order that locked. An unlock counts anew after it."""
+    number = int(occasion.rpartition(" ")[2])
+    return customer is not None and customer.locked and customer.counts_from < number
+
+
+def _erasures(connection: Connection, boxes: list[BoxStatus]) -> Iterator[Finding]:
+    """A box has confirmed every erasure up to its cursor."""
+    serving = [box.device for box in boxes if box.device.trust is Trust.APPROVED]
+    if not serving:
+        return
+    serving.sort(key=lambda device: device.cursor)
+    cursors = [device.cursor for device in serving]
+    owed = select(orders.c.number, orders.c.subject, orders.c.at_unix).order_by(orders.c.number)
+    owed = owed.where(orders.c.kind == OrderKind.ERASE.value, orders.c.number > cursors[0])
+    sites: dict[int, frozenset[str]] = {}
+    for number, customer, at_unix in connection.execute(owed):
+        count = bisect_left(cursors, number)
+        if count not in sites:
+            sites[count] = frozenset(device.site for device in serving[:count])
+        names = ", ".join(device.name for device in serving[: min(count, BOXES_NAMED)])
+        yield Finding(
+            kind="erasure_outstanding",
+            box=names + (f" and {count - BOXES_NAMED} more" if count > BOXES_NAMED else ""),
+            message=f"{count} of {len(serving)} boxes have not confirmed the erasure.",
+            since_unix=at_unix,
+            customer=customer,
+            sites=sites[count],
         )
-    return found

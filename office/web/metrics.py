@@ -8,30 +8,27 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from paraph.daemon.wire.health import DeviceState
-from paraph.office import devices
-from paraph.office.config import OfficeConfig
-from paraph.office.database import OfficeDatabase
 from paraph.office.devices import Trust
-from paraph.office.service import OfficeService
-from paraph.office.tables import customers
-from paraph.office.web.findings import KINDS, findings
+from paraph.office.tables import customers, office
+from paraph.office.web.backend import PageBackend
+from paraph.office.web.boxes import statuses
+from paraph.office.web.findings import KINDS, findings_among
 
 PREFIX = "paraph_office_"
 
 
 class OfficeCollector(Collector):
-    def __init__(
-        self, config: OfficeConfig, database: OfficeDatabase, service: OfficeService
-    ) -> None:
-        self._config, self._db, self._service = config, database, service
+    def __init__(self, backend: PageBackend) -> None:
+        self._config, self._db, self._service = backend.config, backend.database, backend.service
 
     def collect(self) -> Iterator[Metric]:
-        service, handler = self._service, self._service.handler
+        service, handler, now_unix = self._service, self._service.handler, self._db.unix()
         with self._db.reading() as connection:
-            found = findings(connection, self._config.silent_after_s, self._db.unix())
-            boxes = devices.listing(connection)
+            silent_after_s = self._config.silent_after_s
+            boxes = statuses(connection, silent_after_s=silent_after_s, now_unix=now_unix)
+            found = findings_among(connection, boxes, now_unix=now_unix)
             enrolled = connection.scalar(select(func.count()).where(customers.c.version > 0))
+            counts = connection.execute(select(office)).one()
         yield GaugeMetricFamily(
             f"{PREFIX}connected", "Whether the broker is connected", service.connected
         )
@@ -42,7 +39,7 @@ class OfficeCollector(Collector):
             "devices",
             "The keys that boxes have announced",
             "trust",
-            Counter(box.trust for box in boxes),
+            Counter(box.device.trust for box in boxes),
             Trust,
         )
         events = {**handler.events, "dropped": service.events.dropped}
@@ -50,6 +47,8 @@ class OfficeCollector(Collector):
         yield _counter("events", "Events received", "result", events)
         yield _counter("letters", "Questions from boxes", "result", questions)
         yield _counter("decisions", "Stored decision events", "outcome", dict(handler.decisions))
+        shadow = {"accepted": counts.shadow_accepted, "rejected": counts.shadow_rejected}
+        yield _counter("shadow_verdicts", "Stored verdicts from shadow mode", "verdict", shadow)
 
         labels = ["site", "device"]
         seen = GaugeMetricFamily(
@@ -57,13 +56,13 @@ class OfficeCollector(Collector):
         )
         able = GaugeMetricFamily(
             f"{PREFIX}till_available",
-            "Whether the box could verify at that heartbeat",
+            "Whether that heartbeat is fresh and says that the box can verify",
             labels=labels,
         )
-        for box in (box for box in boxes if box.trust is Trust.APPROVED):
-            seen.add_metric([box.site, box.device], box.seen_unix)
-            in_service = box.state in (DeviceState.READY, DeviceState.BUSY)
-            able.add_metric([box.site, box.device], in_service)
+        for box in (box for box in boxes if box.device.trust is Trust.APPROVED):
+            name = [box.device.site, box.device.device]
+            seen.add_metric(name, box.device.seen_unix)
+            able.add_metric(name, box.available)
         yield from (seen, able)
 
 
@@ -75,7 +74,7 @@ def _gauge(name: str, text: str, label: str, counts: Counter[str], keys: Iterabl
 
 
 def _counter(name: str, text: str, label: str, counts: Mapping[str, int]) -> Metric:
-    family = CounterMetricFamily(PREFIX + name, f"{text} since the start", labels=[label])
+    family = CounterMetricFamily(PREFIX + name, text, labels=[label])
     for key, count in counts.items():
         family.add_metric([str(key)], count)
     return family

@@ -18,7 +18,6 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from msgspec.structs import fields, replace
-from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text
 from typer.testing import CliRunner
 
@@ -30,19 +29,14 @@ from paraph.office.config import OfficeConfig, WebSettings, load_office_config
 from paraph.office.database import KEY_FILE, SQLITE_FILE, OfficeDatabase
 from paraph.office.service import OfficeService
 from paraph.office.tables import metadata
-from paraph.office.web.pages import make_app
 from paraph.office.web.server import serving
 from tests.daemon.box import genuine
 from tests.deploy.installation import Installation
+from tests.office.page import browser, first_login, samples
 from tests.rig import paraph
 from tests.rig.office import Office
 
 ROOT = Path(__file__).parents[2]
-
-
-def browser(fleet, **web):
-    config = replace(fleet.config, web=WebSettings(**web))
-    return make_app(config, fleet.database, OfficeService(config, fleet.database)).test_client()
 
 
 @pytest.fixture
@@ -215,6 +209,8 @@ def test_an_export_passes_the_audit_also_after_an_erasure(fleet, shops, office, 
         (("erase", "a\0b"), "control characters"),
         (("erasures", "nobody"), "no erasure"),
         (("revoke", "nobody"), "no device"),
+        (("export", "--site", "Station"), "No shop is named 'Station'"),
+        (("export", "--from", "yesterday"), "not a date"),
         (("close-gap", "shop/north/1"), "has no gap"),
     ],
 )
@@ -244,15 +240,19 @@ def test_the_page_is_served_over_tls(fleet, tmp_path):
     with serving(browser(fleet).application, settings) as address:
         link = HTTPSConnection(urlsplit(address).netloc, context=context, timeout=60)
         with closing(link):
-            link.request("GET", "/")
+            link.request("GET", "/", headers={"Authorization": first_login(fleet)})
             assert b"Nothing needs attention" in link.getresponse().read()
 
 
-def test_without_a_login_the_page_answers_only_as_localhost_and_only_reads(fleet):
-    client = browser(fleet)
-    assert client.get("/", headers={"Host": "127.0.0.1:8750"}).status_code == 200
-    assert client.get("/", headers={"Host": "rebound.example"}).status_code == 403
-    assert (client.post("/").status_code, client.get("/customer?id=%00").status_code) == (405, 400)
+def test_the_first_start_makes_a_login_and_leaves_only_the_metrics_open(fleet):
+    stranger, made = browser(fleet).application.test_client(), first_login(fleet)
+    assert (fleet.config.state_dir / "page-password").stat().st_mode & 0o077 == 0
+    for rule in stranger.application.url_map.iter_rules():
+        path = rule.build({"kind": "lock", "filename": "live.js"}, append_unknown=False)[1]
+        reply = stranger.open(path, method="GET" if "GET" in rule.methods else "POST")
+        assert reply.status_code == (200 if path == "/metrics" else 401), path
+    assert stranger.get("/metrics", headers={"Host": "rebound.example"}).status_code == 401
+    assert (browser(fleet).get("/").status_code, first_login(fleet)) == (200, made)
 
 
 def test_text_stays_text_in_the_csv(fleet):
@@ -267,13 +267,9 @@ def test_prometheus_reads_the_exceptions_and_no_customer(fleet, shops):
     shops[1].online = False
     fleet.run(3600)
     exposed = browser(fleet).get("/metrics").text
-    values = {
-        (sample.name, *sample.labels.values()): sample.value
-        for family in text_string_to_metric_families(exposed)
-        for sample in family.samples
-    }
-    assert values["paraph_office_exceptions", "silent"] == values["paraph_office_customers",] == 1
-    assert values["paraph_office_devices", "approved"] == 2
+    values = samples(exposed)
+    assert values["exceptions", "silent"] == values["customers",] == 1
+    assert values["devices", "approved"] == 2
     assert "alice" not in exposed
 
 

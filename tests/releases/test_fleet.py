@@ -85,7 +85,7 @@ class TestTheOfficeBeforeTheUnsentChanges:
     def chain(tmp_path_factory):
         with frozen_chain(tmp_path_factory.mktemp("chain")) as chain, chain.office:
             chain.erasures = chain.office.objects("erasures")
-            chain.events = chain.office.events()
+            chain.events, chain.shops = chain.office.events(), chain.office.get("shops")
             with chain.behind:
                 yield chain
 
@@ -99,6 +99,13 @@ class TestTheOfficeBeforeTheUnsentChanges:
 
     def test_it_keeps_its_events(self, chain):
         assert chain.events == EVENTS
+
+    def test_its_decisions_are_counted_and_found_by_transaction(self, chain):
+        decisions = [event for event in EVENTS if event.get("outcome")]
+        assert f'data-label="Decisions">{len(decisions)}<' in chain.shops
+        transaction = decisions[0]["transaction"]
+        found = chain.office.get(f"events.jsonl?transaction={transaction.upper()}").splitlines()
+        assert decisions[0] in map(json.loads, found)
 
     def test_it_keeps_its_alerts(self, chain):
         metrics = chain.office.get("metrics")

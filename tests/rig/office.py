@@ -1,8 +1,10 @@
 """`paraph office` as a process, and its commands."""
 
+import base64
 import json
 import subprocess
 import urllib.request
+from pathlib import Path
 
 from tests.rig.processes import PARAPH, PATIENCE_S, Process, free_port, paraph, wait_for
 
@@ -41,8 +43,15 @@ class Office(Process):
     def objects(self, *arguments):
         return [json.loads(line) for line in self.command(*arguments, "--json").splitlines()]
 
+    @property
+    def login(self):
+        """This is the login that the office makes at its first start."""
+        return "office", Path(self.settings["state_dir"], "page-password").read_text().strip()
+
     def get(self, path):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        secret = base64.b64encode(":".join(self.login).encode()).decode()
+        direct.addheaders = [("Authorization", f"Basic {secret}")]
         with direct.open(self.url + path, timeout=PATIENCE_S) as response:
             return response.read().decode()
 
