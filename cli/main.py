@@ -11,7 +11,7 @@ import typer
 from paraph.errors import InputError, ParaphError
 
 COMMANDS = (
-    "demo", "run", "check", "request", "backup", "restore", "keys", "audit", "office",
+    "demo", "run", "check", "request", "backup", "restore", "keys", "audit", "dispute", "office",
     "pads", "record", "decode", "simulate",
     "enrol", "verify", "stability", "convert", "plot",
     "evaluate", "cohort", "calibrate",

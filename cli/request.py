@@ -119,13 +119,14 @@ def _checked(op: Op, fields: dict[str, object]) -> Request:
 def _show_progress(progress: Progress, as_json: bool) -> None:
     if as_json:
         print(msgspec.json.encode(progress).decode(), flush=True)
-    else:
+    elif not progress.image:
         text = f"{progress.step} ({progress.sample} of {progress.of}) {progress.message or ''}"
         print(text.strip(), file=sys.stderr)
 
 
 def _describe(response: Response) -> str:
     fields = msgspec.to_builtins(response) | {"result": None, "proof": None}
+    fields |= {name: "shown with --json" for name in ("image", "evidence") if name in fields}
     lines = [f"{fields.pop('outcome')}: {fields.pop('message')}"]
     lines += [f"  {name}: {value}" for name, value in fields.items() if value is not None]
     return "\n".join([*lines, _describe(response.result)] if response.result else lines)

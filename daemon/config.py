@@ -43,6 +43,10 @@ class OfficeSettings(Struct, frozen=True, forbid_unknown_fields=True):
     max_cached: Annotated[int, Meta(ge=1, le=10**7)] = 5000
 
 
+class EvidenceSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    public_key: PublicKey
+
+
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
     site: Name
     device: Name
@@ -53,6 +57,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     verifier: VerifierSettings = VerifierSettings()
     retention: Retention = Retention()
     office: OfficeSettings | None = None
+    evidence: EvidenceSettings | None = None
     peers: dict[Name, PublicKey] = {}
 
     @property

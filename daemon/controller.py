@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from functools import partial
 
+from msgspec.structs import replace
+
 from paraph.daemon.clock import Clock
 from paraph.daemon.machine import actions as do
 from paraph.daemon.machine import step
@@ -16,6 +18,7 @@ from paraph.daemon.responses import ResponseLog, reason_for
 from paraph.daemon.status import Counters
 from paraph.daemon.store.database import StoreError
 from paraph.daemon.wire.answers import Response
+from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call, Malformed
 from paraph.daemon.workers.trainer import Trainer
@@ -44,7 +47,8 @@ class Controller:
             return
         before = self.state
         try:
-            self._step(self.responses.look_up(call))
+            received = self.responses.look_up(call)
+            self._step(replace(received, pad_refusal=self.pad.refusal(call.request)))
         except StoreError as error:  # A read or `Admit` failed, so nothing has happened yet.
             self.state = before
             self._refuse(call, error.reason)
@@ -83,8 +87,8 @@ class Controller:
         if isinstance(action, do.PadAction | do.TrainerAction):
             return self._use_device(action)
         match action:
-            case do.Refuse(call, reason):
-                self._refuse(call, reason)
+            case do.Refuse(call, reason, message):
+                self._refuse(call, reason, message)
             case do.ResendAnswer(call) if response := self.responses.recall(call.key, call.op):
                 self.publisher.answer(call, response)
             case do.Admit(call):
@@ -110,10 +114,10 @@ class Controller:
 
     def _complete(self, completion: do.Completion, *, admitted: bool) -> None:
         call, work = completion.call, partial(self._run_handler, completion)
-        if response := self.responses.commit(call, work, admitted=admitted):
+        if response := self.responses.commit(call, completion.captured, work, admitted=admitted):
             self.publisher.answer(call, response)
             self.counters.count_answer(call, response)
-        if isinstance(completion, do.Decide):
+        if isinstance(completion, do.Decide) and call.op is Op.VERIFY:
             self.counters.time_decision(self.clock.mono() - completion.captured_mono)
         if self.office:
             self.office.rpc.withdraw(call.key)
@@ -123,10 +127,10 @@ class Controller:
     def _run_handler(self, completion: do.Completion) -> Response:
         handler = self.handlers.of(completion.call.op)
         match completion:
-            case do.Fail(call, reason):
-                return self.responses.failure(call, reason)
-            case do.Decide(call, signature, from_cache=from_cache):
-                return handler(call, signature, from_cache)
+            case do.Fail(call, reason, captured):
+                return self.responses.failure(call, reason, captured)
+            case do.Decide():
+                return handler(completion)
             case do.SaveTemplate(call, result):
                 return handler(call, result)
             case do.RecordChange(call, customer, result, version) if result:
@@ -135,9 +139,9 @@ class Controller:
                 return self.handlers.admin.record(call)
         return handler(completion.call)
 
-    def _refuse(self, call: Call, reason: Reason) -> None:
+    def _refuse(self, call: Call, reason: Reason, message: str = "") -> None:
         self.counters.refused += 1
-        self.publisher.answer(call, self.responses.refusal(call, reason))
+        self.publisher.answer(call, self.responses.refusal(call, reason, message))
 
     def _session_failed(self, error: Exception) -> list[Event]:
         reason, session = reason_for(error), self.state.session

@@ -3,9 +3,18 @@
 import math
 
 from paraph.daemon.clock import Clock
+from paraph.daemon.live_pictures import LivePictures
 from paraph.daemon.machine.actions import FinishCapture, PadAction, StartCapture, StopCapture
-from paraph.daemon.machine.events import Captured, CaptureFailed, Event, InkMayGoOn, InkStarted
-from paraph.daemon.wire.reasons import Reason
+from paraph.daemon.machine.events import (
+    Captured,
+    CaptureFailed,
+    Event,
+    InkDrawn,
+    InkMayGoOn,
+    InkStarted,
+)
+from paraph.daemon.wire.operations import Request
+from paraph.daemon.wire.reasons import Reason, RequestError
 from paraph.drivers.capture.collector import LONG_PAUSE_S, PEN_FAULTY, Capture, CaptureFault
 from paraph.drivers.capture.earlier_ink import Continuation
 from paraph.drivers.capture.rotation import upright
@@ -27,6 +36,7 @@ class PadInput:
         self._reader, self._settings, self._clock = reader, settings, clock
         self._capture: Capture | None = None
         self._continuation: Continuation | None = None
+        self._live: LivePictures | None = None
         self._usual: UsualInk | None = None
         self._deadline_mono = math.inf
         self._finishing = False
@@ -39,6 +49,12 @@ class PadInput:
         self.connects += status.ready and not self.status.ready
         self.status = status
 
+    def refusal(self, request: Request) -> RequestError | None:
+        if (request.image or request.live) and not self._settings.images:
+            message = "This box gives no pictures, because `[pad] images` is false."
+            return RequestError(Reason.NOT_PERMITTED, message)
+        return None
+
     def expect(self, usual: UsualInk | None) -> None:
         """Say what the customer usually writes. This holds until `StopCapture`."""
         self._usual = usual
@@ -47,11 +63,12 @@ class PadInput:
 
     def perform(self, action: PadAction) -> list[Event]:
         match action:
-            case StartCapture(deadline_mono):
+            case StartCapture(deadline_mono, live):
                 self._close()
                 self._capture = Capture(self._clock.mono(), self._settings.pause_s or LONG_PAUSE_S)
                 self._continuation, self._deadline_mono = None, deadline_mono
                 self._finishing = False
+                self._live = LivePictures(self._settings.rotation, self._clock) if live else None
                 self.expect(self._usual)
                 self._reader.begin_signature()
             case FinishCapture() if capture := self._capture:
@@ -77,6 +94,8 @@ class PadInput:
         if result is None and self._is_out_of_time(capture):
             result = capture.finish()
         events: list[Event] = [InkStarted()] if capture.signing and not was_signing else []
+        if result is None and self._live and (png := self._live.draw(capture, pen_input)):
+            events.append(InkDrawn(png))
         return events + self._ended(capture, result)
 
     def _is_out_of_time(self, capture: Capture) -> bool:

@@ -66,7 +66,9 @@ class Publisher:
             )
 
     def progress(self, call: Call, progress: Progress) -> None:
-        self._send(self._topics.progress, progress, correlation=call.correlation)
+        """A live picture is not worth queueing for a broker that is away or behind."""
+        if progress.image is None or (self.connected and not self.congested):
+            self._send(self._topics.progress, progress, correlation=call.correlation)
 
     def status(self, status: Status) -> None:
         if self.connected and status != self._status:

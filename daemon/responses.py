@@ -1,22 +1,26 @@
 """Gives each request its one final answer, which is signed and committed before it is sent."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
+from paraph.daemon.attachments import Attachments, attachments_for
 from paraph.daemon.config import Config
-from paraph.daemon.machine.events import CustomerState, Duplicate, RequestReceived
+from paraph.daemon.machine.events import Captured, CustomerState, Duplicate, RequestReceived
 from paraph.daemon.store import Store
 from paraph.daemon.store.database import StoreError
 from paraph.daemon.wire.answers import Claims, Response, sign_proof
-from paraph.daemon.wire.events import DecisionEvent
+from paraph.daemon.wire.events import CaptureEvent, DecisionEvent
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
 from paraph.errors import ParaphError
 from paraph.models.policy import Policy
+
+NO_ATTACHMENTS = Attachments()
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +54,7 @@ class ResponseLog:
             self._store.answers.put(call, None)
 
     def commit(
-        self, call: Call, work: Callable[[], Response], *, admitted: bool
+        self, call: Call, captured: Captured | None, work: Callable[[], Response], *, admitted: bool
     ) -> Response | None:
         """Commit the work's changes together with its answer, or neither. This never raises.
 
@@ -58,7 +62,8 @@ class ResponseLog:
         """
         try:
             with self._store.transaction():
-                return self._record(call, self._attempt(call, work))
+                response, attachments = self._attempt(call, captured, work)
+                return self._record(call, response, captured, attachments)
         except StoreError as error:
             if admitted and self._store.in_doubt:
                 self._in_doubt.append(call)
@@ -66,16 +71,21 @@ class ResponseLog:
             # `recover` will store this same answer once the disk allows.
             return self.refusal(call, self._cut_off(call) if admitted else error.reason)
 
-    def failure(self, call: Call, reason: Reason) -> Response:
-        """Fail a request inside `commit`. A `verify` leaves an event even without a decision."""
+    def failure(self, call: Call, reason: Reason, captured: Captured | None = None) -> Response:
+        """Fail a request inside `commit`. A sale leaves an event all the same."""
         response = Response.failure(call.op, call.request.request_id, reason)
         if policy := self._policy(call):
-            self._store.events.append(decision_event(call, response, policy, self._versions))
+            self._store.events.append(
+                decision_event(call, response, captured, policy, self._versions)
+            )
+        elif call.op is Op.CAPTURE:
+            self._store.events.append(capture_event(call, response, captured))
         return response
 
-    def refusal(self, call: Call, reason: Reason) -> Response:
+    def refusal(self, call: Call, reason: Reason, message: str = "") -> Response:
         """Sign an answer without storing it."""
-        return self._signed(call, Response.failure(call.op, call.request.request_id, reason))
+        response = Response.failure(call.op, call.request.request_id, reason, message)
+        return self._signed(call, response, None, NO_ATTACHMENTS)
 
     def recall(self, key: str, op: Op) -> Response | None:
         """Give the stored answer to a request that is no longer running."""
@@ -87,8 +97,8 @@ class ResponseLog:
         return earlier.content
 
     def result_for(self, call: Call) -> Response | None:
-        """A till may ask for `result`, so that gives out only the answer to a `verify`."""
-        return self.recall(call.target, Op.VERIFY)
+        """A till may ask for `result`, so that gives out only the answer to a sale."""
+        return self.recall(call.target, Op.VERIFY) or self.recall(call.target, Op.CAPTURE)
 
     def recover(self, running: Collection[str]) -> list[tuple[Call, Response]]:
         """End the requests that a crash or a failed commit cut off."""
@@ -104,17 +114,28 @@ class ResponseLog:
         self._in_doubt = []
         return list(ended.values())
 
-    def _attempt(self, call: Call, work: Callable[[], Response]) -> Response:
+    def _attempt(
+        self, call: Call, captured: Captured | None, work: Callable[[], Response]
+    ) -> tuple[Response, Attachments]:
+        attachments, clock = NO_ATTACHMENTS, self._store.clock
         try:
+            if captured:
+                attachments = attachments_for(call.request, captured, self._config.evidence, clock)
             with self._store.transaction():
-                return work()
+                return work(), attachments
         except Exception as error:
             if isinstance(error, StoreError) and error.reason is not Reason.INTERNAL:
                 raise
-            return self.failure(call, reason_for(error))
+            return self.failure(call, reason_for(error), captured), attachments
 
-    def _record(self, call: Call, response: Response) -> Response:
-        response = self._signed(call, response)
+    def _record(
+        self,
+        call: Call,
+        response: Response,
+        captured: Captured | None = None,
+        attachments: Attachments = NO_ATTACHMENTS,
+    ) -> Response:
+        response = self._signed(call, response, captured, attachments)
         self._store.answers.put(call, response)
         return response
 
@@ -127,7 +148,9 @@ class ResponseLog:
         verifier = self._config.verifier
         return verifier.policy_for(call.request.policy) if call.op is Op.VERIFY else None
 
-    def _signed(self, call: Call, response: Response) -> Response:
+    def _signed(
+        self, call: Call, response: Response, captured: Captured | None, attachments: Attachments
+    ) -> Response:
         claims = Claims(
             op=call.op,
             site=self._config.site,
@@ -139,12 +162,28 @@ class ResponseLog:
             policy=self._policy(call),
             outcome=response.outcome,
             reason=response.reason,
+            document=call.request.document,
+            prompt=call.request.prompt,
+            prompt_shown=_prompt_shown(call, captured),
+            ink=attachments.ink_digest,
+            image=hashlib.sha256(attachments.png).hexdigest() if attachments.png else None,
+            time=attachments.time,
         )
-        return replace(response, policy=claims.policy, proof=sign_proof(claims, self._key))
+        return replace(
+            response,
+            policy=claims.policy,
+            image=attachments.png,
+            evidence=attachments.evidence,
+            proof=sign_proof(claims, self._key),
+        )
 
 
 def decision_event(
-    call: Call, response: Response, policy: Policy, versions: dict[str, str]
+    call: Call,
+    response: Response,
+    captured: Captured | None,
+    policy: Policy,
+    versions: dict[str, str],
 ) -> DecisionEvent:
     """Make the event that ends a `verify`, still without any score."""
     return DecisionEvent(
@@ -155,7 +194,30 @@ def decision_event(
         outcome=response.outcome,
         reason=response.reason,
         versions=versions,
+        pad=captured.signature.pad if captured else None,
+        document=call.request.document,
+        prompt=call.request.prompt,
+        prompt_shown=_prompt_shown(call, captured),
     )
+
+
+def capture_event(call: Call, response: Response, captured: Captured | None) -> CaptureEvent:
+    return CaptureEvent(
+        request_id=call.request.request_id,
+        customer=call.request.customer,
+        transaction=call.request.transaction,
+        outcome=response.outcome,
+        reason=response.reason,
+        pad=captured.signature.pad if captured else None,
+        document=call.request.document,
+        prompt=call.request.prompt,
+        prompt_shown=_prompt_shown(call, captured),
+    )
+
+
+def _prompt_shown(call: Call, captured: Captured | None) -> bool | None:
+    """Say whether the pad showed the prompt during the signature, if there were both."""
+    return captured.prompt_shown if captured and call.request.prompt else None
 
 
 def reason_for(error: Exception) -> Reason:

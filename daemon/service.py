@@ -19,6 +19,7 @@ from paraph.daemon.office_client import OfficeClient
 from paraph.daemon.office_client.rpc import RpcClient
 from paraph.daemon.operations import Handlers, TargetHandler
 from paraph.daemon.operations.admin import AdminHandler
+from paraph.daemon.operations.capture import CaptureHandler
 from paraph.daemon.operations.enrolment import EnrolmentHandler
 from paraph.daemon.operations.verify import VerifyHandler
 from paraph.daemon.pad_input import PadInput
@@ -101,6 +102,7 @@ class Service:
             responses=responses,
             handlers=Handlers(
                 verify=VerifyHandler(store, verifier, config.verifier, versions),
+                capture=CaptureHandler(store),
                 target=TargetHandler(responses),
                 enrolment=EnrolmentHandler(store),
                 admin=AdminHandler(

@@ -29,6 +29,7 @@ class PadSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     clear_label: _Label = "Clear"
     cancel_label: _Label = "Cancel"
     sample_label: Annotated[str, Meta(max_length=100)] = "{sample} of {samples}"
+    images: bool = True  # whether a request may ask for pictures of the ink
 
     def __post_init__(self) -> None:
         models = [*PROFILES, RECORDING]

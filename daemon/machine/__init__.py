@@ -10,7 +10,7 @@ It reads no clock and touches no store, pad or socket. It keeps these rules what
 
 `admission` decides what becomes of a new request, and `session` takes it through its phases:
 
-    SETTLING -> WAITING -> SIGNING -> verify: Decide
+    SETTLING -> WAITING -> SIGNING -> verify, capture: Decide
        ^                      |
        +----------------------+  `clear`; enrol, replace: until TRAINING -> SaveTemplate
 
@@ -44,11 +44,15 @@ def _advance(rules: Rules, state: State, event: events.Event, now_mono: float) -
         case events.RequestReceived():
             return admission.admit(rules, state, event, now_mono)
         case events.Trained(key, result) if (call := state.training) and call.key == key:
+            last = state.session.last if state.session and call.op.spec.needs_pad else None
             state, actions = session.release(state, call)
-            return state, [*actions, do.SaveTemplate(call, result)]
+            return state, [*actions, do.SaveTemplate(call, result, last)]
         case events.Failed(key, reason) if call := state.running(key):
             in_doubt = reason is Reason.INTERRUPTED and state.is_at_office(key)
-            return session.abort(state, call, Reason.UNCONFIRMED if in_doubt else reason)
+            reason = Reason.UNCONFIRMED if in_doubt else reason
+            # A till that must fall back on another check still needs the signature.
+            held = state.held_for(key)
+            return session.abort(state, call, reason, held.work.captured if held else None)
     return _advance_at_pad(rules, state, event, now_mono)
 
 
@@ -64,8 +68,10 @@ def _advance_at_pad(rules: Rules, state: State, event: events.Event, now_mono: f
             return replace(state, pad_ready=ready), []
         case events.InkStarted() if listening:
             return session.ink_started(state, listening)
-        case events.Captured(signature) if listening:
-            return session.captured(rules, state, listening, signature, now_mono)
+        case events.InkDrawn(png) if listening:
+            return state, [session.report_ink(listening, png)]
+        case events.Captured() if listening:
+            return session.take_sample(rules, state, listening, event, now_mono)
         case events.CaptureFailed(reason) if listening:
             return session.refuse_sample(state, listening, reason, now_mono)
         case events.Tick() if at_pad and now_mono >= at_pad.deadline_mono:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from paraph.daemon.machine.events import Captured
 from paraph.daemon.wire.answers import Progress
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
@@ -14,6 +15,7 @@ class Refuse(Struct, frozen=True):
 
     call: Call
     reason: Reason
+    message: str = ""
 
 
 class ResendAnswer(Struct, frozen=True):
@@ -40,16 +42,20 @@ class Prepare(Struct, frozen=True):
 
 
 # The completions. Each commits the request's one final answer, and then publishes it.
+# `captured` is the request's last signature, which the answer's proof binds.
 
 
 class Fail(Struct, frozen=True):
     call: Call
     reason: Reason
+    captured: Captured | None = None
 
 
 class Decide(Struct, frozen=True):
+    """Answer a `verify` or a `capture`."""
+
     call: Call
-    signature: Signature
+    captured: Captured
     captured_mono: float
     from_cache: bool | None = None  # With an office, this says whether it was out of reach.
 
@@ -57,12 +63,14 @@ class Decide(Struct, frozen=True):
 class SaveTemplate(Struct, frozen=True):
     call: Call
     result: TrainingResult
+    captured: Captured | None = None
 
 
 class Perform(Struct, frozen=True):
     """Carry out a request that needs only the store."""
 
     call: Call
+    captured: None = None
 
 
 class RecordChange(Struct, frozen=True):
@@ -72,6 +80,7 @@ class RecordChange(Struct, frozen=True):
     customer: str
     result: TrainingResult | None
     version: int
+    captured: Captured | None = None
 
 
 Work = Decide | SaveTemplate | Perform | RecordChange  # A handler carries these out.
@@ -101,6 +110,7 @@ class StartCapture(Struct, frozen=True):
     """Start a capture. Earlier ink does not count."""
 
     deadline_mono: float
+    live: bool = False  # The ink is drawn as it comes, which leads to `InkDrawn`.
 
 
 class FinishCapture(Struct, frozen=True):

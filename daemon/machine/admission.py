@@ -82,6 +82,8 @@ def _start(rules: Rules, state: State, event: RequestReceived, now_mono: float) 
     if call.key in state.cancelled:
         return state, [do.Fail(call, Reason.CANCELLED)]
     trainer_taken = state.confirming or (state.session and state.session.enrolling)
+    if refusal := event.pad_refusal:
+        return state, [do.Refuse(call, refusal.reason, refusal.message)]
     if (spec.needs_pad and state.session) or (spec.trains and trainer_taken):
         return state, [do.Refuse(call, Reason.BUSY)]
     if not spec.needs_pad:

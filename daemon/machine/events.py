@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from paraph.daemon.wire.reasons import Reason
+from paraph.daemon.wire.reasons import Reason, RequestError
 from paraph.daemon.wire.requests import Call
 from paraph.daemon.workers.jobs import TrainingResult
 from paraph.models.signature import Signature
@@ -32,7 +32,8 @@ class RequestReceived(Struct, frozen=True):
     customer: CustomerState
     expired: bool
     restored: bool = False
-    target_answered: bool = False  # The target is a `verify` whose answer is stored.
+    target_answered: bool = False  # The target is a sale whose answer is stored.
+    pad_refusal: RequestError | None = None  # The request asks for what this pad cannot do.
 
 
 class PadChanged(Struct, frozen=True):
@@ -43,6 +44,10 @@ class InkStarted(Struct, frozen=True):
     pass
 
 
+class InkDrawn(Struct, frozen=True):
+    png: bytes
+
+
 class InkMayGoOn(Struct, frozen=True):
     """Ink that begins before this time belongs to a signature whose capture has ended."""
 
@@ -51,6 +56,7 @@ class InkMayGoOn(Struct, frozen=True):
 
 class Captured(Struct, frozen=True):
     signature: Signature
+    prompt_shown: bool = False
 
 
 class CaptureFailed(Struct, frozen=True):
@@ -82,5 +88,5 @@ class Tick(Struct, frozen=True):
     """Time has passed, so a deadline may be due."""
 
 
-PadOutcome = PadChanged | InkStarted | InkMayGoOn | Captured | CaptureFailed
+PadOutcome = PadChanged | InkStarted | InkDrawn | InkMayGoOn | Captured | CaptureFailed
 Event = RequestReceived | PadOutcome | Trained | Failed | OfficeAgreed | Tick

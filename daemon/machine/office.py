@@ -13,6 +13,7 @@ from paraph.daemon.machine import session
 from paraph.daemon.machine.events import OfficeAgreed
 from paraph.daemon.machine.state import Held, State, Transition
 from paraph.daemon.wire.operations import OfficeRule
+from paraph.daemon.wire.requests import Call
 
 
 def ask(before: State, transition: Transition, deadline_mono: float) -> Transition:
@@ -26,13 +27,15 @@ def ask(before: State, transition: Transition, deadline_mono: float) -> Transiti
     middle: list[do.Action] = []
     last: list[do.Action] = []
     for action in actions:
-        if isinstance(action, do.Admit) and state.session and action.call.op.spec.needs_pad:
+        if not isinstance(action, do.Admit | do.Work) or not _needs_office(action.call):
+            middle.append(action)
+        elif isinstance(action, do.Admit) and state.session and action.call.op.spec.needs_pad:
             state = replace(
                 state, session=replace(state.session, office_deadline_mono=deadline_mono)
             )
             first.append(action)
             last.append(do.AskOffice(action.call))
-        elif isinstance(action, do.Work) and action.call.op.spec.office is not OfficeRule.NOTHING:
+        elif isinstance(action, do.Work):
             state = replace(state, held=(*state.held, Held(action, deadline_mono)))
             first += [do.Admit(action.call)] if isinstance(action, do.Perform) else []
             # A customer need not wait for an office that was silent while they signed.
@@ -43,6 +46,10 @@ def ask(before: State, transition: Transition, deadline_mono: float) -> Transiti
     return state, first + middle + last
 
 
+def _needs_office(call: Call) -> bool:
+    return call.op.spec.office is not OfficeRule.NOTHING
+
+
 def agreed(state: State, event: OfficeAgreed) -> Transition:
     if held := state.held_for(event.key):
         work = held.work
@@ -50,7 +57,7 @@ def agreed(state: State, event: OfficeAgreed) -> Transition:
             work = replace(work, from_cache=event.from_cache)
         else:
             result = work.result if isinstance(work, do.SaveTemplate) else None
-            work = do.RecordChange(work.call, event.customer, result, event.version)
+            work = do.RecordChange(work.call, event.customer, result, event.version, work.captured)
         return session.complete(state.without_held(work.call), work)
     if not (at_pad := state.session) or at_pad.call.key != event.key:
         return state, []

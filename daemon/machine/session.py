@@ -5,13 +5,13 @@ import math
 from msgspec.structs import replace
 
 from paraph.daemon.machine import actions as do
+from paraph.daemon.machine.events import Captured
 from paraph.daemon.machine.state import Phase, Rules, Session, State, Transition
 from paraph.daemon.wire.answers import Progress, Step
 from paraph.daemon.wire.operations import DEFAULT_TIMEOUT_S, Op
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
 from paraph.errors import InputError
-from paraph.models.signature import Signature
 
 MAX_REFUSALS = 5  # An enrolment fails at its fifth refused sample, whatever the reasons.
 
@@ -24,8 +24,11 @@ STEPS = {
 
 def begin(state: State, session: Session, now_mono: float) -> Transition:
     state, actions = await_signature(state, session, now_mono)
-    preparation = do.StartTrainer() if session.enrolling else do.Prepare(session.call)
-    return state, [do.Admit(session.call), *actions, preparation]
+    if session.enrolling:
+        actions.append(do.StartTrainer())
+    elif session.call.op is Op.VERIFY:
+        actions.append(do.Prepare(session.call))
+    return state, [do.Admit(session.call), *actions]
 
 
 def await_signature(state: State, session: Session, now_mono: float) -> Transition:
@@ -37,7 +40,8 @@ def await_signature(state: State, session: Session, now_mono: float) -> Transiti
         return replace(state, session=session), []
     session = replace(session, phase=Phase.WAITING, deadline_mono=now_mono + timeout_s)
     state = replace(state, session=session, last_at_pad=session.call.key)
-    return state, [do.StartCapture(session.deadline_mono), *report_phase(session)]
+    start = do.StartCapture(session.deadline_mono, live=bool(session.call.request.live))
+    return state, [start, *report_phase(session)]
 
 
 def settle(state: State, session: Session, now_mono: float) -> Transition:
@@ -58,13 +62,13 @@ def ink_started(state: State, session: Session) -> Transition:
     return replace(state, session=session), report_phase(session)
 
 
-def captured(
-    rules: Rules, state: State, session: Session, signature: Signature, now_mono: float
+def take_sample(
+    rules: Rules, state: State, session: Session, captured: Captured, now_mono: float
 ) -> Transition:
-    taken = _report(session, Step.SAMPLE_TAKEN)
+    signature, taken = captured.signature, _report(session, Step.SAMPLE_TAKEN)
     if not session.enrolling:
         state, actions = release(state, session.call)
-        return state, [*actions, taken, do.Decide(session.call, signature, now_mono)]
+        return state, [*actions, taken, do.Decide(session.call, captured, now_mono)]
 
     try:
         rules.check_sample(signature, session.samples)
@@ -80,7 +84,7 @@ def captured(
     if (outlier := rules.find_outlier(samples)) is not None:
         others = samples[:outlier] + samples[outlier + 1 :]
         return refuse_sample(state, replace(session, samples=others), Reason.OUTLIER, now_mono)
-    session = replace(session, samples=samples, phase=Phase.TRAINING)
+    session = replace(session, samples=samples, last=captured, phase=Phase.TRAINING)
     return replace(state, session=session), [
         do.StopCapture(),
         taken,
@@ -108,15 +112,17 @@ def complete(state: State, work: do.Work) -> Transition:
         for call in state.calls:
             theirs = call.op.spec.needs_pad and call.customer == work.call.customer
             if theirs and not state.is_at_office(call.key):
-                reason = Reason.CANCELLED if call.op is Op.ENROL else Reason.NOT_ENROLLED
+                reason = (
+                    Reason.NOT_ENROLLED if call.op in (Op.VERIFY, Op.REPLACE) else Reason.CANCELLED
+                )
                 state, aborted = abort(state, call, reason)
                 actions += aborted
     return state, [*actions, work]
 
 
-def abort(state: State, call: Call, reason: Reason) -> Transition:
+def abort(state: State, call: Call, reason: Reason, captured: Captured | None = None) -> Transition:
     state, actions = release(state, call)
-    return state, [*actions, do.Fail(call, reason)]
+    return state, [*actions, do.Fail(call, reason, captured)]
 
 
 def release(state: State, call: Call) -> Transition:
@@ -135,6 +141,11 @@ def release(state: State, call: Call) -> Transition:
 
 def report_phase(session: Session) -> list[do.Action]:
     return [_report(session, STEPS[session.phase])] if session.phase in STEPS else []
+
+
+def report_ink(session: Session, png: bytes) -> do.SendProgress:
+    report = _report(session, Step.SIGNING)
+    return replace(report, progress=replace(report.progress, image=png))
 
 
 def _report(session: Session, step: Step, reason: Reason | None = None) -> do.SendProgress:

@@ -9,6 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from paraph.daemon.machine.actions import Action, Work
+from paraph.daemon.machine.events import Captured
+from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.requests import Call
 from paraph.models.signature import Signature
 
@@ -39,6 +41,7 @@ class Session(Struct, frozen=True):
     phase: Phase = Phase.WAITING
     deadline_mono: float = 0.0  # The current signature must be finished by then.
     samples: tuple[Signature, ...] = ()
+    last: Captured | None = None
     refusals: int = 0
     office_deadline_mono: float = math.inf  # The office must have replied by then.
     from_cache: bool = False  # The office did not reply when the session began.
@@ -97,7 +100,8 @@ class State(Struct, frozen=True):
     @property
     def verifying(self) -> str | None:
         """The customer who is at the pad for a `verify`."""
-        return self.session.call.customer if self.session and not self.session.enrolling else None
+        session = self.session
+        return session.call.customer if session and session.call.op is Op.VERIFY else None
 
 
 Transition = tuple[State, list[Action]]

@@ -1,6 +1,6 @@
 """The handlers that the table in `wire/operations.py` names.
 
-A handler takes the `Call`, and the signature or trained template if its operation has one. It runs
+A handler takes the `Call` and any trained template, or for a sale the action `Decide`. It runs
 inside the transaction that commits the answer, so raising RequestError undoes all that it did.
 """
 
@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from paraph.daemon.operations.admin import AdminHandler
+from paraph.daemon.operations.capture import CaptureHandler
 from paraph.daemon.operations.enrolment import EnrolmentHandler
 from paraph.daemon.operations.verify import VerifyHandler
 from paraph.daemon.responses import ResponseLog
@@ -41,6 +42,7 @@ class TargetHandler:
 
 class Handlers(Struct, frozen=True):
     verify: VerifyHandler
+    capture: CaptureHandler
     target: TargetHandler
     enrolment: EnrolmentHandler
     admin: AdminHandler

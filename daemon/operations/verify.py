@@ -6,6 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from paraph.daemon.config import VerifierSettings
+from paraph.daemon.machine.actions import Decide
 from paraph.daemon.operations.incomplete import MAX_INCOMPLETES, IncompleteCheck
 from paraph.daemon.responses import decision_event
 from paraph.daemon.store import Store
@@ -46,8 +47,9 @@ class VerifyHandler:
         """Drop the prepared template, so that no pen data stays in memory between requests."""
         self._prepared = {}
 
-    def decide(self, call: Call, signature: Signature, from_cache: bool | None) -> Response:
+    def decide(self, work: Decide) -> Response:
         """The customer is read inside the transaction, so nothing stale can decide."""
+        call, signature, from_cache = work.call, work.captured.signature, work.from_cache
         store, request_id = self._store, call.request.request_id
         customer = store.customers.require(call.customer)
         if customer.locked:
@@ -58,7 +60,9 @@ class VerifyHandler:
         template = self._prepared.get(encoded) or decode_template(encoded)
         if self._incomplete.catches(customer, UsualInk.of(template.references), signature):
             response = _incomplete(call, customer)
-            store.events.append(decision_event(call, response, policy, self._versions))
+            store.events.append(
+                decision_event(call, response, work.captured, policy, self._versions)
+            )
             return response
         verdict = self._score(customer, template, signature, policy)
         response = scored = _response_for(request_id, verdict, customer)
@@ -66,7 +70,7 @@ class VerifyHandler:
             response = Response.failure(call.op, request_id, Reason.SHADOW)
         store.events.append(
             replace(
-                decision_event(call, response, policy, self._versions),
+                decision_event(call, response, work.captured, policy, self._versions),
                 verdict=scored.outcome,
                 verdict_reason=scored.reason,
                 score=float(verdict.score),
@@ -74,7 +78,6 @@ class VerifyHandler:
                 scores={name: float(score) for name, score in verdict.scores.items()},
                 differed_most=verdict.differed_most,
                 template_version=customer.version,
-                pad=signature.pad,
                 from_cache=from_cache,
                 order=order,
             )

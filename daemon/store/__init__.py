@@ -28,7 +28,7 @@ class Store(Database):
     def erase(self, name: str) -> bool:
         """Erase all that names the customer, and return whether they were enrolled."""
         self.events.blank(name)
-        self.answers.drop_bundles(name)
+        self.answers.drop_ink(name)
         self.outbox.drop(name)
         self.scrub_after_commit()
         return self.customers.delete(name)

@@ -56,7 +56,7 @@ class Answers:
             digest=self.digest(call),
             age_s=self._db.age_s,
             running=response is None,
-            tag=self._db.tag(call.customer) if response and response.bundle else None,
+            tag=self._tag(call, response) if response else None,
             content=self._seal(call.key, response or call.request),
         )
         oldest = row - self._retention.max_answers
@@ -66,11 +66,12 @@ class Answers:
         """After a restore these must not end as `interrupted`: they were answered since."""
         self._db.query("DELETE FROM answers WHERE running")
 
-    def drop_bundles(self, customer: str) -> None:
+    def drop_ink(self, customer: str) -> None:
+        """Take the customer's bundles, pictures and evidence out of the stored answers."""
         sql = "SELECT request FROM answers WHERE tag = ?"
         for (key,) in self._db.query(sql, self._db.tag(customer)):
             if (found := self.find(key)) and isinstance(found.content, Response):
-                content = self._seal(key, msgspec.structs.replace(found.content, bundle=None))
+                content = self._seal(key, _without_ink(found.content))
                 sql = "UPDATE answers SET tag = NULL, content = ? WHERE request = ?"
                 self._db.query(sql, content, key)
 
@@ -82,5 +83,19 @@ class Answers:
             self._db.age_s - self._retention.answers_hours * 3600,
         )
 
+    def _tag(self, call: Call, response: Response) -> bytes | None:
+        """Tag an answer that holds a customer's ink, so that `erase` finds it."""
+        if response == _without_ink(response):
+            return None
+        if response.result:
+            [(tag,)] = self._db.query("SELECT tag FROM answers WHERE request = ?", call.target)
+            return bytes(tag) if tag else None
+        return self._db.tag(call.customer) if call.customer else None
+
     def _seal(self, key: str, content: Request | Response) -> bytes:
         return self._db.secret.encrypt(f"answer {key}", msgspec.json.encode(content))
+
+
+def _without_ink(response: Response) -> Response:
+    result = _without_ink(response.result) if response.result else None
+    return msgspec.structs.replace(response, bundle=None, image=None, evidence=None, result=result)

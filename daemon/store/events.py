@@ -1,9 +1,8 @@
 """The stored chain of events. An event stays until it is safely in other hands."""
 
-from datetime import UTC, datetime
-
 import msgspec
 
+from paraph.daemon.clock import rfc3339
 from paraph.daemon.config import Config
 from paraph.daemon.store.database import PRUNE_BATCH, Database, new_epoch
 from paraph.daemon.wire.chain import Link, SignedEvent, sign_event
@@ -17,14 +16,13 @@ class Events:
 
     def append(self, body: EventBody) -> None:
         [(epoch, seq, previous)] = self._db.query("SELECT epoch, seq + 1, hash FROM store")
-        now = datetime.fromtimestamp(self._db.clock.unix(), UTC)
         link = Link(
             type=str(body.__struct_config__.tag),
             site=self._config.site,
             device=self._config.device,
             epoch=epoch,
             seq=seq,
-            time=now.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            time=rfc3339(self._db.clock.unix()),
             clock_synced=self._db.clock.synced(),
             previous=previous,
         )

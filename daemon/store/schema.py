@@ -78,7 +78,7 @@ MIGRATIONS: list[list[str]] = [
             digest BLOB NOT NULL,  -- a keyed hash of the request's content
             age_s REAL NOT NULL,
             running INTEGER NOT NULL,
-            tag BLOB,  -- set while the answer holds a bundle
+            tag BLOB,  -- set while the answer holds a customer's ink
             content BLOB NOT NULL  -- sealed: the request while it runs, then its answer
         ) STRICT""",
         "CREATE INDEX answers_running ON answers (id) WHERE running",

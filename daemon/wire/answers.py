@@ -30,6 +30,7 @@ class Progress(Struct, frozen=True, omit_defaults=True):
     of: int
     reason: Reason | None = None
     message: str | None = None
+    image: bytes | None = None  # For `live`, this is a PNG of the ink so far.
 
 
 class Outcome(StrEnum):
@@ -56,6 +57,8 @@ class Response(Struct, frozen=True, omit_defaults=True):
     first_seq: int | None = None
     last_seq: int | None = None
     result: "Response | None" = None
+    image: bytes | None = None  # This is a PNG.
+    evidence: str | None = None
     proof: str | None = None
 
     @classmethod
@@ -72,8 +75,8 @@ class Response(Struct, frozen=True, omit_defaults=True):
 PROOF_TYPE = "paraph-proof+jwt"
 
 
-class Claims(Struct, frozen=True):
-    """What a proof states. It has no time, since a box's clock may be wrong and ids are fresh."""
+class Claims(Struct, frozen=True, omit_defaults=True):
+    """What a proof states. The claims with a default are left out where they do not apply."""
 
     op: Op
     site: str
@@ -85,6 +88,12 @@ class Claims(Struct, frozen=True):
     policy: Policy | None
     outcome: Outcome
     reason: Reason | None
+    document: str | None = None
+    prompt: str | None = None
+    prompt_shown: bool | None = None
+    ink: str | None = None  # This is a salted digest of the pen data.
+    image: str | None = None  # This is the PNG's SHA-256.
+    time: str | None = None  # JWT libraries would refuse an `iat` that is ahead of their clock.
 
 
 def sign_proof(claims: Claims, key: PrivateKey) -> str:

@@ -31,6 +31,24 @@ class DecisionEvent(Struct, frozen=True, tag="decision"):
     pad: str | None = None
     from_cache: bool | None = None  # It is null on a box without an office.
     order: int | None = None  # The box had carried out the office's orders up to this number.
+    document: str | None = None
+    prompt: str | None = None
+    prompt_shown: bool | None = None
+
+
+class CaptureEvent(Struct, frozen=True, tag="capture"):
+    """The end of every admitted `capture`."""
+
+    request_id: str
+    customer: str | None
+    transaction: str | None
+    outcome: Outcome
+    reason: Reason | None
+    pad: str | None = None
+    order: int | None = None
+    document: str | None = None
+    prompt: str | None = None
+    prompt_shown: bool | None = None
 
 
 class StabilityEvent(Struct, frozen=True, tag="stability"):
@@ -88,4 +106,4 @@ class AdminEvent(Struct, frozen=True, tag="admin", omit_defaults=True):
         )
 
 
-EventBody = DecisionEvent | StabilityEvent | AdminEvent
+EventBody = DecisionEvent | CaptureEvent | StabilityEvent | AdminEvent

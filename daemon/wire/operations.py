@@ -13,15 +13,20 @@ from msgspec import Meta, Struct
 from paraph.models.policy import MAX_REFERENCES, MIN_REFERENCES, Policy
 
 MAX_REQUEST_BYTES = 4096
+MAX_PROMPT_BYTES = 6144  # A prompt may add this, which is enough with every character escaped.
 MAX_IMPORT_BYTES = 4 << 20  # This holds ten of the longest signatures, sealed and in base64.
 DEFAULT_TIMEOUT_S = 60.0
 MAX_TIMEOUT_S = 3600
 
 UUID = r"^[0-9A-Fa-f]{8}(-?[0-9A-Fa-f]{4}){3}-?[0-9A-Fa-f]{12}$(?!\n)"
 TEXT = r"^[^\x00-\x1f\x7f]+$(?!\n)"
+LINES = r"^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]+$"
+SHA256 = r"^[0-9A-Fa-f]{64}$(?!\n)"
 
 RequestId = Annotated[str, Meta(pattern=UUID)]
 Text = Annotated[str, Meta(pattern=TEXT, max_length=128)]
+Prompt = Annotated[str, Meta(pattern=LINES, max_length=500)]
+Digest = Annotated[str, Meta(pattern=SHA256)]
 ReferenceCount = Annotated[int, Meta(ge=MIN_REFERENCES, le=MAX_REFERENCES)]
 Timeout = Annotated[float, Meta(gt=0, le=MAX_TIMEOUT_S)]
 Time = Annotated[datetime, Meta(tz=True)] | float
@@ -43,6 +48,10 @@ class Request(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     seq: Annotated[Count | None, Meta(description="The first event to send again")] = None
     peer: Annotated[Text | None, Meta(description="The name of a pinned peer")] = None
     bundle: Annotated[str | None, Meta(description="The text from an export")] = None
+    prompt: Annotated[Prompt | None, Meta(description="Text for the pad's screen")] = None
+    document: Annotated[Digest | None, Meta(description="The SHA-256 of what is signed")] = None
+    image: Annotated[bool | None, Meta(description="Put a picture in the answer")] = None
+    live: Annotated[bool | None, Meta(description="Put pictures in the progress")] = None
 
 
 class Role(StrEnum):
@@ -101,6 +110,9 @@ class OpSpec(Struct, frozen=True, kw_only=True):
         return ("request_id", *self.required, *self.optional, "expires_at")
 
 
+SALE_FIELDS = ("timeout_s", "prompt", "document", "image", "live")
+
+
 class Op(StrEnum):
     """An operation. Its value is the last level of its topics."""
 
@@ -119,9 +131,13 @@ class Op(StrEnum):
     # fmt: off
     VERIFY = "verify", OpSpec(
         role=Role.TILL, handler="verify.decide",
-        required=("customer", "transaction"), optional=("timeout_s", "policy"),
+        required=("customer", "transaction"), optional=("policy", *SALE_FIELDS),
         needs_pad=True, customer=CustomerRule.UNLOCKED, office=OfficeRule.LOOKUP,
         refused_after_restore=True,
+    )
+    CAPTURE = "capture", OpSpec(
+        role=Role.TILL, handler="capture.record",
+        required=("transaction",), optional=("customer", *SALE_FIELDS), needs_pad=True,
     )
     FINISH = "finish", OpSpec(role=Role.TILL, handler="target.finish", required=("target",))
     CLEAR = "clear", OpSpec(role=Role.TILL, handler="target.clear", required=("target",))
@@ -129,7 +145,7 @@ class Op(StrEnum):
     RESULT = "result", OpSpec(role=Role.TILL, handler="target.result", required=("target",))
     ENROL = "enrol", OpSpec(
         role=Role.ENROLLER, handler="enrolment.enrol",
-        required=("customer",), optional=("references", "timeout_s"),
+        required=("customer",), optional=("references", "timeout_s", "prompt"),
         needs_pad=True, trains=True, customer=CustomerRule.NEW, office=OfficeRule.MAY_ENROL,
         refused_after_restore=True,
     )
@@ -140,7 +156,7 @@ class Op(StrEnum):
     )
     REPLACE = "replace", OpSpec(
         role=Role.ADMIN, handler="enrolment.replace",
-        required=("customer",), optional=("references", "timeout_s"),
+        required=("customer",), optional=("references", "timeout_s", "prompt"),
         needs_pad=True, trains=True, customer=CustomerRule.ENROLLED, office=OfficeRule.MAY_CHANGE,
     )
     ERASE = "erase", OpSpec(

@@ -43,6 +43,7 @@ class Reason(StrEnum):
     # The signing.
     TIMEOUT = "timeout", RETRY, "No signature was finished in time. Is the customer there?"
     CANCELLED = "cancelled", RETRY, "The request was cancelled. Send a new one to go on."
+    DECLINED = "declined", FALLBACK, "The customer pressed Cancel on the pad."
     TOO_LITTLE_INK = "too_little_ink", RETRY, "Too little was written. Ask for the full signature."
     INCOMPLETE = "incomplete", RETRY, "This is only part of a signature. Ask for all of it."
     TOO_LONG = "too_long", RETRY, "The signature took too long. Ask for the usual signature."

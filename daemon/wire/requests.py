@@ -8,10 +8,16 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from paraph.daemon.wire.operations import TEXT, UUID, Op, Request
+from paraph.daemon.wire.operations import LINES, MAX_PROMPT_BYTES, SHA256, TEXT, UUID, Op, Request
 from paraph.daemon.wire.reasons import Reason
 
 _REQUEST_ID = re.compile(rb'"request_id"\s{0,16}:\s{0,16}"([ !#-\[\]-~]{1,128})"')
+_PATTERN_WORDS = {
+    UUID: "a UUID",
+    TEXT: "text without control characters",
+    LINES: "text without control characters other than tabs and line breaks",
+    SHA256: "a SHA-256 digest in 64 hexadecimal digits",
+}
 
 
 class Call(Struct, frozen=True):
@@ -67,7 +73,7 @@ def parse_request(name: str, payload: bytes, correlation: bytes | None = None) -
         op = msgspec.convert(name, Op)
     except ValueError:
         return malformed(f"The operation is none of {', '.join(Op)}")
-    limit = op.spec.max_bytes
+    limit = op.spec.max_bytes + (MAX_PROMPT_BYTES if b'"prompt"' in payload else 0)
     if len(payload) > limit:
         return malformed(f"{len(payload)} bytes are over the limit of {limit}", Reason.TOO_LARGE)
     try:
@@ -85,6 +91,6 @@ def parse_request(name: str, payload: bytes, correlation: bytes | None = None) -
 def explain(error: Exception) -> str:
     """Give msgspec's message, with words in place of our regular expressions."""
     text = str(error)
-    for pattern, words in ((UUID, "a UUID"), (TEXT, "text without control characters")):
+    for pattern, words in _PATTERN_WORDS.items():
         text = text.replace(f"`str` matching regex {pattern!r}", words)
     return text

@@ -105,7 +105,7 @@ class Capture:
     def finish(self) -> Signature | CaptureFault:
         """End the capture now, with the samples that it has."""
         if self._result is None:
-            self._result = self._assemble()
+            self._result = self.so_far()
             self._samples.clear()
         return self._result
 
@@ -156,14 +156,15 @@ class Capture:
     def _is_over_early(self) -> bool:
         if self._is_whole is None or self._seen_partial or self.paused_s < SHORT_PAUSE_S:
             return False
-        so_far = self._assemble()
+        so_far = self.so_far()
         self._seen_partial = not (isinstance(so_far, Signature) and self._is_whole(so_far))
         return not self._seen_partial
 
     def _overdue(self, now_mono: float) -> bool:
         return now_mono - self._samples[0].arrival_mono > MAX_DURATION_S
 
-    def _assemble(self) -> Signature | CaptureFault:
+    def so_far(self) -> Signature | CaptureFault:
+        """Give what the capture would, if it ended now."""
         if (samples := with_true_lifts(self._samples, self._hovered)) is None:
             return PEN_FAULTY
         contacts = [index for index, sample in enumerate(samples) if sample.down]

@@ -28,6 +28,8 @@ class Format(StrEnum):
     SUSIG = "susig"
     MCYT_TEXT = "mcyt-text"
     MCYT_FPG = "mcyt-fpg"
+    PNG = "png"
+    SVG = "svg"
 
 
 EXTENSIONS = {
@@ -41,6 +43,8 @@ EXTENSIONS = {
     ".sig": Format.SUSIG,
     ".txt": Format.MCYT_TEXT,  # or SVC, which is recognised by its content
     ".fpg": Format.MCYT_FPG,
+    ".png": Format.PNG,
+    ".svg": Format.SVG,
 }
 
 
@@ -74,25 +78,32 @@ def read_signature(path: str | PathLike[str], format: str | None = None) -> Sign
         chosen = _choose(Path(path), format)
         if not format and chosen is Format.MCYT_TEXT and corpora.is_svc(data):
             chosen = Format.SVC
+        if chosen not in decoders:
+            raise InputError("unknown_format", "a picture holds no timing, so it cannot be read")
         return decoders[chosen](data)
 
 
 def write_signature(
     path: str | PathLike[str], signature: Signature, format: str | None = None
 ) -> None:
-    """Write a signature file that only its owner can read. The corpora's formats are read-only."""
-    from paraph.drivers.formats import iso, signature_csv, signature_pad
+    """Write a signature file or a picture, which only its owner can read.
+
+    The corpora's formats cannot be written, and a picture cannot be read back.
+    """
+    from paraph.drivers.formats import iso, picture, signature_csv, signature_pad
 
     encoders = {
         Format.CSV: signature_csv.encode,
         Format.ISO: iso.encode,
         Format.SIGNATURE_PAD: signature_pad.encode,
+        Format.PNG: picture.encode_png,
+        Format.SVG: picture.encode_svg,
     }
     with naming(path):
         chosen = _choose(Path(path), format)
         if chosen not in encoders:
             raise InputError(
-                "unknown_format", f"{chosen} cannot be written; use .csv, .iso or .json"
+                "unknown_format", f"{chosen} cannot be written; use .csv, .iso, .json, .png or .svg"
             )
         write_private(Path(path), encoders[chosen](signature))
 

@@ -170,15 +170,16 @@ class World(RuleBasedStateMachine):
             case do.FinishCapture():
                 assert self.listening
                 self.sign("good")
-            case do.Decide(call, signature):
-                assert (call.op, self.ink) == (Op.VERIFY, [signature])
+            case do.Decide(call, captured):
+                assert call.op in (Op.VERIFY, Op.CAPTURE)
+                assert self.ink == [captured.signature]
             case do.Train(call, samples):
                 assert self.trainer_up
                 assert len(set(samples) & set(self.ink)) == RULES.references
                 assert all(sample.startswith("good") for sample in samples)
 
     @rule(
-        op=st.sampled_from([*Op, *[Op.VERIFY, Op.ENROL, Op.REPLACE] * 3]),
+        op=st.sampled_from([*Op, *[Op.VERIFY, Op.CAPTURE, Op.ENROL, Op.REPLACE] * 3]),
         standing=st.sampled_from(CustomerState),
         customer=st.sampled_from("ab"),
         expired=st.sampled_from([False] * 5 + [True]),
@@ -246,7 +247,7 @@ class World(RuleBasedStateMachine):
         assert len(ops) == bool(self.state.session) + bool(self.state.confirming)
         phase = self.state.session and self.state.session.phase
         assert self.listening == (phase in (Phase.WAITING, Phase.SIGNING))
-        assert self.trainer_up == sum(op is not Op.VERIFY for op in ops)
+        assert self.trainer_up == sum(op.spec.trains for op in ops)
         assert len(self.state.cancelled) <= MAX_EARLY_CANCELS
 
     def teardown(self):

@@ -11,7 +11,7 @@ from tests.deploy.installation import Installation
 BOX = "paraph/v1/shop/box/"
 REQUESTS = {f"{BOX}request/{op}" for op in [*Op, "unknown"]}
 RESPONSES = {f"{BOX}response/{op}" for op in [*Op, "unknown"]}
-EVENTS = {f"{BOX}event/{kind}" for kind in ("decision", "stability", "admin")}
+EVENTS = {f"{BOX}event/{kind}" for kind in ("decision", "capture", "stability", "admin")}
 STATUS, METRICS, PROGRESS = (f"{BOX}{topic}" for topic in ("status", "metrics", "progress"))
 CHECK = f"{BOX}check"
 ASK, REPLY = f"{BOX}office/ask", f"{BOX}office/reply"

@@ -29,6 +29,9 @@ VALUES = dict.fromkeys(Request.__struct_fields__, "alice") | {
     "policy": "strict",
     "references": 3,
     "seq": 1,
+    "document": "0a" * 32,
+    "image": True,
+    "live": True,
 }
 
 
@@ -66,6 +69,7 @@ def test_real_messages_fit_the_file(tmp_path):
         verified = rig.verify("alice", genuine(5))["request_id"]
         client.wait("event/stability", request_id=verified)
         client.ask("result", target=verified)
+        rig.sign("capture", [genuine(6)], transaction="t", prompt="Pay", image=True, live=True)
         for op in ["export", "lock", "verify", "unlock", "erase", "replace"]:
             client.ask(op, **fields_for(op))
         client.ask("enrol", customer=7)

@@ -120,7 +120,7 @@ def test_the_reference_has_the_table_of_operations():
 
 PAYLOADS = [
     Request, answers.Response, answers.Claims, health.Status, health.Metrics, chain.Link,
-    events.DecisionEvent, events.StabilityEvent, events.AdminEvent,
+    events.DecisionEvent, events.CaptureEvent, events.StabilityEvent, events.AdminEvent,
 ]  # fmt: skip
 TABLES = [MqttSettings, PadSettings, config.VerifierSettings, config.Retention]
 
