@@ -1,7 +1,8 @@
 """Opens and starts the configured pad, and turns system errors into advice."""
 
 import errno
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
@@ -60,11 +61,11 @@ def _start(node: Node, model: str, settings: PadSettings) -> Pad:
     found = PadDescription(model, node.name or model, size_mm=settings.size_mm)
     with ExitStack() as on_failure:
         if node.transport is Transport.SERIAL:
+            bauds = [settings.baud] if settings.baud else profile.bauds
             # An STU needs DTR low. Older tablets need it high, as they may be powered by it.
-            dtr = not profile.has_serial_mode
-            line = SerialPort(node.path, settings.baud or profile.baud, profile.odd_parity, dtr)
+            line = SerialPort(node.path, bauds[0], profile.odd_parity, not profile.has_serial_mode)
             on_failure.callback(line.close)
-            pad = start_on_serial(line, found)
+            pad = _start_at_any_speed(line, found, bauds[1:])
         else:
             connection, found = _open_node(node, msgspec.structs.replace(found, usb_id=node.usb_id))
             on_failure.callback(connection.close)
@@ -72,6 +73,14 @@ def _start(node: Node, model: str, settings: PadSettings) -> Pad:
         _check_labels(pad, settings)
         on_failure.pop_all()
     return pad
+
+
+def _start_at_any_speed(line: SerialPort, found: PadDescription, next_bauds: Sequence[int]) -> Pad:
+    for baud in next_bauds:
+        with suppress(TimeoutError):
+            return start_on_serial(line, found)
+        line.set_baud(baud)
+    return start_on_serial(line, found)
 
 
 def _check_labels(pad: Pad, settings: PadSettings) -> None:

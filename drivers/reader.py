@@ -40,7 +40,7 @@ def _ready(pad: Pad) -> PadStatus:
 
 
 def _wrong_mode(pad: Pad) -> PadStatus:
-    message = f"{pad.description.name} sends no pen reports; check the pad model, or replug the pad"
+    message = f"{pad.description.name} sends no pen reports; check its model and baud, or replug it"
     return PadStatus(PadFault.WRONG_MODE, message, pad.description.model)
 
 

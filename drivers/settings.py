@@ -33,6 +33,8 @@ class PadSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
     def __post_init__(self) -> None:
         models = [*PROFILES, RECORDING]
+        if self.model is not None and self.model.lower() in models:
+            msgspec.structs.force_setattr(self, "model", self.model.lower())
         if self.model is not None and self.model not in models:
             raise ValueError(f"unknown pad model {self.model!r}; choose from {', '.join(models)}")
         if self.model == RECORDING and self.path is None:

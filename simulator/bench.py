@@ -5,6 +5,7 @@ import math
 
 from paraph.drivers.capture.collector import Capture, CaptureFault
 from paraph.drivers.capture.samples import PenInput
+from paraph.drivers.catalogue.profiles import check_model
 from paraph.drivers.pad import LivePad, Pad
 from paraph.drivers.protocols.reports import PadDescription
 from paraph.drivers.transports import Chunk
@@ -48,6 +49,7 @@ class LoopbackConnection:
 
 
 def connect(model: str, device: SimulatedDevice) -> Pad:
+    model = check_model(model)
     found = device.description if isinstance(device, ReportDevice) else PadDescription(model, model)
     return LivePad(LoopbackConnection(device), found)
 

@@ -14,6 +14,8 @@ _DEVICES: dict[str, Callable[[], SimulatedDevice]] = {
     "evdev": report_devices.EventPen,
     "wacom-stu": Stu,
     "wacom-intuos": report_devices.Intuos,
+    "topaz-hsb": report_devices.TopazHsb,
+    "epad": report_devices.EPad,
     "wacom-iv": WacomIV,
     "wacom-v": WacomV,
 }
@@ -21,12 +23,13 @@ _DEVICES: dict[str, Callable[[], SimulatedDevice]] = {
 
 def make_device(model: str) -> SimulatedDevice:
     """Make a SerialDevice or a ReportDevice, in the state it has just after being plugged in."""
-    profile = PROFILES[check_model(model)]
-    if profile.layout:
-        return report_devices.fixed_layout_device(model)
+    model = check_model(model)
+    profile = PROFILES[model]
+    if model in _DEVICES:
+        return _DEVICES[model]()
     if profile.decoder is TopazDecoder and profile.scale:
-        return Topaz(profile.scale, profile.baud)
-    return _DEVICES[model]()
+        return Topaz(profile.scale, profile.bauds[0])
+    return report_devices.fixed_layout_device(model)
 
 
 def as_serial_device(device: SimulatedDevice) -> SerialDevice:

@@ -8,7 +8,7 @@ from paraph.drivers.protocols.reports import PenReport
 from paraph.simulator.devices import SimulatedDevice
 
 MAX_STEP_S = 0.1  # After a longer silence, the pen is taken to have rested or been away.
-HOVER_REPORTS = 3  # A real pen hovers before and after each contact.
+HOVER_REPORTS = 3  # A real pen hovers before it lands.
 
 
 class PenPosition(NamedTuple):
@@ -29,14 +29,8 @@ class LivePen:
         last, period_s = self._last, 1 / self._device.rate_hz
         self._last, sent = to, []
         if not 0 <= to.at_s - last.at_s <= MAX_STEP_S:
-            if not last.pressure:
-                sent.append(self._encode(last, near=False))
-            if 0 < (silent_s := to.at_s - period_s - self._reported_s) < math.inf:
-                self._device.wait(silent_s)
-            self._reported_s = to.at_s - period_s
+            sent += self._reappear(last, to)
             last = to._replace(at_s=self._reported_s, pressure=last.pressure)
-        if to.pressure and not last.pressure and sent:
-            sent += [self._encode(to._replace(pressure=0)) for _ in range(HOVER_REPORTS)]
         while (at_s := self._reported_s + period_s) < to.at_s:
             part = (at_s - last.at_s) / max(to.at_s - last.at_s, 1e-9)
             between = PenPosition(*(a + part * (b - a) for a, b in zip(last, to, strict=True)))
@@ -49,6 +43,17 @@ class LivePen:
             sent.append(self._encode(to))
             self._reported_s += period_s
         return [data for data in sent if data]
+
+    def _reappear(self, last: PenPosition, to: PenPosition) -> list[bytes]:
+        """Bring the device's clock up to the report before `to`."""
+        period_s, hover = 1 / self._device.rate_hz, [to._replace(pressure=0)] * HOVER_REPORTS
+        sent = [] if last.pressure else [self._encode(last, near=False)]
+        approach = [] if last.pressure else hover
+        silent_s = to.at_s - self._reported_s - (len(sent) + len(approach) + 1) * period_s
+        if 0 < silent_s < math.inf:
+            self._device.wait(silent_s)
+        self._reported_s = to.at_s - period_s
+        return sent + [self._encode(one) for one in approach]
 
     def _encode(self, at: PenPosition, near: bool = True) -> bytes:
         scale = self._device.scale

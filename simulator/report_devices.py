@@ -4,12 +4,13 @@ import struct
 
 from paraph.drivers.catalogue.products import PRODUCTS
 from paraph.drivers.catalogue.profiles import PROFILES, WACOM_MODE_2
-from paraph.drivers.protocols import hid_pen
+from paraph.drivers.protocols import epad, hid_pen
 from paraph.drivers.protocols import input_events as events
 from paraph.drivers.protocols.layout import MOUSE_REPORT_ID, Layout
 from paraph.drivers.protocols.reports import PadDescription, PenReport, Scale
 from paraph.drivers.transports import HIDRAW_QUEUE_REPORTS
 from paraph.simulator.devices import ReportDevice
+from paraph.simulator.serial_devices import Topaz
 
 TEST_USB_ID = "1209:0001"  # set aside for tests by pid.codes
 MOUSE_REPORT = bytes([MOUSE_REPORT_ID, 0, 1, 0, 0])
@@ -144,6 +145,47 @@ class Intuos(_ModeSwitchedDevice):
         return struct.pack(
             ">BBHH3sB", 2, 0xE0, report.x >> 1, report.y >> 1, force_and_tilt, low_bits
         )
+
+
+class TopazHsb(ReportDevice):
+    """Its real descriptor and rate are not known."""
+
+    queue_reports = HIDRAW_QUEUE_REPORTS
+    description = PadDescription(
+        "topaz-hsb", "Topaz HSB", "06a8:0043", vendor_descriptor({1: 12}, {})
+    )
+
+    def __init__(self) -> None:
+        scale = PROFILES["topaz-hsb"].scale
+        assert scale is not None
+        self._serial = Topaz(scale, baud=19200)
+        self.scale, self.rate_hz = scale, self._serial.rate_hz
+
+    def encode(self, report: PenReport) -> bytes:
+        packets = self._serial.encode(report)
+        return b"\x01" + packets[:5] + b"\x01" + packets[5:]
+
+
+class EPad(ReportDevice):
+    """Like the real one, it reports a lift once and is then silent."""
+
+    scale, rate_hz = epad.SCALE, 90.0
+    queue_reports = HIDRAW_QUEUE_REPORTS
+    description = PadDescription(
+        "epad",
+        "ePadLink USB ePad",
+        "04df:0012",
+        bytes.fromhex("0600ff 09ff a101 0901 1500 26ff00 7508 9506 8102 c0"),  # six bytes, no id
+    )
+
+    def __init__(self) -> None:
+        self._down = False
+
+    def encode(self, report: PenReport) -> bytes:
+        was_down, self._down = self._down, report.down
+        if not (was_down or report.down):
+            return b""
+        return struct.pack("<BHHB", report.down << 5, report.x, report.y, report.pressure or 0)
 
 
 class EventPen(ReportDevice):

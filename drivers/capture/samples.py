@@ -22,6 +22,7 @@ class PenSample(NamedTuple):
     after_overflow: bool = False  # an unknown number of samples was dropped before this
     near: bool = True  # False once the pen has left the pad's range
     full_pressure: float = 1.0  # the pad's true maximum, as far as it has shown by now
+    tick_s: float | None = None  # the unit of `ticks`, if it is known
 
 
 def on_one_pressure_scale(samples: Sequence[PenSample]) -> Sequence[PenSample]:

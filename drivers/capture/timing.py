@@ -60,7 +60,8 @@ def rebuild_clock(samples: Sequence[PenSample]) -> Timeline:
     stream = _Stream(arrival_mono, timely, inked, steps_mm, _pace(steps_mm, inked))
 
     ticks = _counter_steps([sample.ticks for sample in samples])
-    t_mono, period_s = _fit_arrivals(stream) if ticks is None else _fit_ticks(stream, ticks)
+    tick_s = None if ticks is None else samples[0].tick_s
+    t_mono, period_s = _fit_arrivals(stream) if ticks is None else _fit_ticks(stream, ticks, tick_s)
 
     numbers = _counter_steps([sample.sequence for sample in samples])
     missing = np.maximum(np.rint(np.diff(t_mono) / period_s) - 1, 0)
@@ -69,7 +70,8 @@ def rebuild_clock(samples: Sequence[PenSample]) -> Timeline:
     else:  # limit the loss by the time that passed, in case the counter restarted
         lost = np.clip(numbers - max(float(np.quantile(numbers, 0.1)), 1), 0, missing + 1)
         lost *= down[1:] | down[:-1]
-    return Timeline(t_mono, period_s, lost.astype(np.intp), len(_rate_spans(stream)[0]) > 0)
+    measured = tick_s is not None or len(_rate_spans(stream)[0]) > 0
+    return Timeline(t_mono, period_s, lost.astype(np.intp), measured)
 
 
 def has_gap_in_the_air(samples: Sequence[PenSample], least_s: float) -> bool:
@@ -101,9 +103,9 @@ def _pace(steps_mm: Floats, inked: Bools) -> Floats:
     return np.where(inked, steps_mm / np.maximum(np.median(around, axis=1), NOISE_MM), 1.0)
 
 
-def _fit_ticks(stream: _Stream, steps: Floats) -> tuple[Floats, float]:
+def _fit_ticks(stream: _Stream, steps: Floats, known_tick_s: float | None) -> tuple[Floats, float]:
     usual = float(np.median(steps))
-    tick_s = _rough_period_s(stream, np.minimum(steps / usual, 10)) / usual
+    tick_s = known_tick_s or _rough_period_s(stream, np.minimum(steps / usual, 10)) / usual
     # While the pen is away the counter may restart, which looks like a leap. It may also stop or
     # wrap unseen. In each case the arrivals say how long the gap really was.
     waited_s = np.diff(stream.arrival_mono)
@@ -111,7 +113,7 @@ def _fit_ticks(stream: _Stream, steps: Floats) -> tuple[Floats, float]:
     ticks = _running(np.where(leaps, usual, steps))
     for _ in range(2):
         cuts = leaps | _find_gaps(stream, ticks * tick_s, usual * tick_s, least_periods=10)
-        tick_s = _refine(stream, ticks, cuts, tick_s, usual * tick_s)
+        tick_s = known_tick_s or _refine(stream, ticks, cuts, tick_s, usual * tick_s)
     return _place(stream, ticks * tick_s, cuts), usual * tick_s
 
 

@@ -9,7 +9,7 @@ from paraph.drivers.catalogue.products import product_of
 from paraph.drivers.catalogue.profiles import PROFILES, Transport
 from paraph.drivers.catalogue.udev import Node, list_nodes, node_at
 from paraph.drivers.protocols.hid_descriptor import Tag, parse_descriptor
-from paraph.drivers.protocols.hid_pen import find_pens
+from paraph.drivers.protocols.hid_pen import find_pens, has_fingers
 from paraph.drivers.protocols.layout import Layout
 from paraph.drivers.protocols.topaz import TopazDecoder
 from paraph.drivers.settings import PadSettings
@@ -41,6 +41,12 @@ def find_pad(settings: PadSettings) -> Candidate:
 
 
 def choose(settings: PadSettings, nodes: list[Node]) -> Candidate:
+    if settings.path and any(map(_senses_only_fingers, nodes)):
+        raise PadError(
+            PadFault.UNSUPPORTED,
+            f"{settings.path} is a touchscreen or touchpad, which cannot tell a pen from a palm; "
+            "choose a pad from `paraph pads`",
+        )
     usb_id = settings.usb_id and settings.usb_id.lower()
     nodes = [node for node in nodes if usb_id in (None, node.usb_id)]
     nodes = [node for node in nodes if settings.serial in (None, node.serial)]
@@ -57,6 +63,10 @@ def choose(settings: PadSettings, nodes: list[Node]) -> Candidate:
         return usable[0]
     problems = (candidate.problem for candidate in found or recognise(nodes))
     raise next(filter(None, problems), _not_found_error(settings))
+
+
+def _senses_only_fingers(node: Node) -> bool:
+    return node.is_touch or (has_fingers(node.descriptor) and not find_pens(node.descriptor))
 
 
 def _not_found_error(settings: PadSettings) -> PadError:
@@ -82,7 +92,7 @@ def recognise(nodes: list[Node], model: str | None = None) -> list[Candidate]:
         if candidate is None or not _is_model(candidate, model):
             continue
         held = best.get(node.device or node.path)
-        if held is None or (held.problem and held.model and not candidate.problem):
+        if held is None or (held.problem and not candidate.problem):
             best[node.device or node.path] = replace(candidate, model=model or candidate.model)
     return list(best.values())
 
@@ -112,17 +122,17 @@ def _pen_rank(descriptor: bytes) -> int:
 
 def _is_model(candidate: Candidate, model: str | None) -> bool:
     if model and candidate.model == "topaz":  # USB does not tell which Topaz it is
-        return PROFILES[model].decoder is TopazDecoder
+        return PROFILES[model].decoder is TopazDecoder and model != "topaz-hsb"
     return model in (None, candidate.model)
 
 
 def _recognise(node: Node) -> Candidate | None:
     product = product_of(node.usb_id, node.serial)
+    if node.transport is Transport.EVDEV:
+        return Candidate(node, "evdev")
     if product and product.unsupported:
         problem = f"the {product.name} is not supported: {product.unsupported}"
         return Candidate(node, "", PadError(PadFault.UNSUPPORTED, problem))
-    if node.transport is Transport.EVDEV:
-        return Candidate(node, "evdev")
     if product and product.model != "hid-pen":
         node = replace(node, name=product.name)
         wanted = Transport.SERIAL if product.serial_mode else PROFILES[product.model].transport

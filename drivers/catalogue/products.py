@@ -29,7 +29,7 @@ def _fixed(name: str, model: str, max_x: int, max_y: int, levels: int = 1024) ->
 _BAMBOO_SMALL = _fixed("Bamboo", "wacom-bamboo", 14720, 9200)
 _BAMBOO_MEDIUM = _fixed("Bamboo 6x8", "wacom-bamboo", 21648, 13700)
 _CLOSED = "its protocol is not published; use a pad listed in docs/pads.md"
-_TOPAZ_HSB = Product("Topaz HSB", unsupported="its reports are not published; use the BSB version")
+_TOPAZ_HSB = Product("Topaz HSB", "topaz-hsb")
 
 PRODUCTS = {
     "056a:00a1": Product("Wacom STU-500", "wacom-stu"),
@@ -41,8 +41,9 @@ PRODUCTS = {
     "056a:00a7": Product("Wacom STU-530V", "wacom-stu", serial_mode=True),
     "056a:00a8": Product("Wacom STU-540", "wacom-stu"),
     "056a:00a9": Product("Wacom STU-541", unsupported="it speaks only TLS; use an STU-540"),
-    "06a8:0042": _TOPAZ_HSB,
-    "06a8:0043": _TOPAZ_HSB,
+    **{f"06a8:00{low}": _TOPAZ_HSB for low in ("43", "47", "57")},
+    "06a8:0042": Product("early Topaz HSB", unsupported="its reports are not known; use a BSB"),
+    "04df:0012": Product("ePadLink ePad", "epad"),
     "2133:0001": Product("signotec Sigma", unsupported=_CLOSED),
     "2133:0018": Product("signotec Delta", "signotec-delta"),
     "0543:e621": Product("ViewSonic PD1011", "signotec-delta"),
@@ -52,6 +53,7 @@ PRODUCTS = {
     "056a:00f0": _fixed("DTU-1631", "wacom-dtu-2231", 34623, 19553, 512),
     **{f"056a:00{low}": _BAMBOO_SMALL for low in ("d1", "d2", "d4", "d6", "d7", "da", "dd", "de")},
     **{f"056a:00{low}": _BAMBOO_MEDIUM for low in ("d3", "d5", "d8", "db", "df")},
+    "056a:0065": Product("Wacom Bamboo MTE-450", unsupported="only the model evdev can read it"),
     "056a:0300": _fixed("Bamboo One S", "wacom-bamboo", 14720, 9225),
     "056a:0301": _fixed("Bamboo One M", "wacom-bamboo", 21648, 13530),
     "056a:0302": _fixed("Intuos touch S (2013)", "wacom-bamboo", 15200, 9500),

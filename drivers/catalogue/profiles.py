@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any
 
 from paraph.drivers.catalogue.products import product_of
-from paraph.drivers.protocols import hid_pen, wacom_serial, wacom_stu
+from paraph.drivers.protocols import epad, hid_pen, wacom_serial, wacom_stu
 from paraph.drivers.protocols.input_events import EventDecoder
 from paraph.drivers.protocols.layout import (
     MOUSE_REPORT_ID,
@@ -48,7 +48,8 @@ class Profile:
     has_serial_mode: bool = False  # a USB pad that can also be set to use a serial port
     restart_resets_decoder: bool = False  # set if the pad's answer proves that the port works again
     has_usual_rate: bool = False  # every product of this model takes 200 samples a second
-    baud: int = 128_000  # the default is the speed of an STU in serial mode
+    # The speeds to try in turn. The default is an STU's, by USB and then by RS-232.
+    bauds: tuple[int, ...] = (128_000, 115_200)
     odd_parity: bool = False
 
 
@@ -79,13 +80,22 @@ def _fixed_layout(scale: Scale, layout: Layout, switch: bytes = WACOM_MODE_2) ->
 
 def _wacom_serial(decoder: Callable[[PadDescription], Decoder], scale: Scale) -> Profile:
     return Profile(
-        Transport.SERIAL, decoder, wacom_serial.start, scale, restart_resets_decoder=True, baud=9600
+        Transport.SERIAL,
+        decoder,
+        wacom_serial.start,
+        scale,
+        restart_resets_decoder=True,
+        bauds=(9600,),
     )
 
 
+def _topaz_scale(x: tuple[int, int], y: tuple[int, int], dpi: int = 410) -> Scale:
+    return Scale(x[1], y[1], dpi / 25.4, dpi / 25.4, 1023, min_x=x[0], min_y=y[0])
+
+
 def _topaz(baud: int, x: tuple[int, int], y: tuple[int, int], dpi: int = 410) -> Profile:
-    scale = Scale(x[1], y[1], dpi / 25.4, dpi / 25.4, 1023, min_x=x[0], min_y=y[0])
-    return Profile(Transport.SERIAL, TopazDecoder, scale=scale, baud=baud, odd_parity=True)
+    scale = _topaz_scale(x, y, dpi)
+    return Profile(Transport.SERIAL, TopazDecoder, scale=scale, bauds=(baud,), odd_parity=True)
 
 
 _DTU_1031 = Layout(
@@ -146,15 +156,22 @@ PROFILES: dict[str, Profile] = {
     "topaz": _topaz(19200, x=(400, 2650), y=(350, 2100)),
     "topaz-lcd-4x5": _topaz(38400, x=(500, 2600), y=(500, 2100)),
     "topaz-color": _topaz(115_200, x=(300, 2370), y=(350, 1950)),
+    "topaz-se": _topaz(115_200, x=(620, 2490), y=(625, 2000)),
+    # One USB id serves pads of every size, so this area takes in all of theirs.
+    "topaz-hsb": Profile(
+        Transport.HIDRAW, TopazDecoder, scale=_topaz_scale(x=(300, 2650), y=(350, 2100))
+    ),
     "topaz-clipgem": _topaz(9600, x=(485, 2800), y=(170, 3200), dpi=275),
     "wacom-dtu-1031": _fixed_layout(Scale(22096, 13960, 100, 100, 511), _DTU_1031),
     "wacom-dtu-2231": _fixed_layout(Scale(47864, 27011, 100, 100, 511), _DTU_2231),
     "wacom-bamboo": _fixed_layout(Scale(14720, 9200, 100, 100, 1023), _BAMBOO),
     "signotec-delta": _fixed_layout(Scale(43392, 27120, 200, 200, 2047), _DELTA, switch=b""),
+    "epad": Profile(Transport.HIDRAW, epad.EPadDecoder, scale=epad.SCALE),
 }
 
 
 def check_model(model: str) -> str:
-    if model not in PROFILES:
+    """Return the model's own name, in whatever letter case it was typed."""
+    if model.lower() not in PROFILES:
         raise InputError("unknown_pad", f"{model!r} is no pad model; use {', '.join(PROFILES)}")
-    return model
+    return model.lower()

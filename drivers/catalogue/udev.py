@@ -32,6 +32,7 @@ class Node:
     descriptor: bytes = b""
     device: str = ""  # equal for the nodes of one physical device
     interface: int = 0
+    is_touch: bool = False  # the event node of a touchscreen or a touchpad
 
 
 def list_nodes() -> list[Node]:
@@ -98,7 +99,9 @@ def _describe(device: pyudev.Device) -> Node:
         )
     if transport is Transport.EVDEV and (owner := device.parent) is not None:
         usb_id = f"{_attribute(owner, 'id/vendor')}:{_attribute(owner, 'id/product')}"
-        node = replace(node, usb_id=usb_id, name=_attribute(owner, "name"))
+        kinds = (device.properties.get(f"ID_INPUT_{kind}") for kind in ("TOUCHSCREEN", "TOUCHPAD"))
+        is_touch = "1" in kinds and not _is_pen_input(device)
+        node = replace(node, usb_id=usb_id, name=_attribute(owner, "name"), is_touch=is_touch)
     return node
 
 

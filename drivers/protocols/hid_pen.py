@@ -187,6 +187,10 @@ def find_pens(descriptor: bytes) -> dict[int, HidPen]:
     return {report_id: HidPen(fields) for report_id, fields in reports.items() if _is_pen(fields)}
 
 
+def has_fingers(descriptor: bytes) -> bool:
+    return any(Usage.FINGER in _collections(declared) for declared in parse_descriptor(descriptor))
+
+
 def mode_switch(descriptor: bytes) -> bytes | None:
     """Build the feature report that makes a Wacom device send full pen reports, if it has one."""
     for declared in parse_descriptor(descriptor):

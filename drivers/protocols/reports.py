@@ -27,6 +27,7 @@ class Scale(msgspec.Struct, frozen=True, omit_defaults=True):
     tilt_per_deg: float = 1.0
     tick_bits: int = 16
     sequence_bits: int = 16
+    tick_s: float | None = None  # the unit of the pad's clock, if its maker states it
 
     def __post_init__(self) -> None:
         if self.max_x <= self.min_x or self.max_y <= self.min_y:
@@ -35,6 +36,8 @@ class Scale(msgspec.Struct, frozen=True, omit_defaults=True):
             raise ValueError("a resolution is not positive")
         if not (0 < self.tick_bits <= 32 and 0 < self.sequence_bits <= 32):
             raise ValueError("a counter must have 1 to 32 bits")
+        if self.tick_s is not None and not 0 < self.tick_s < 1:
+            raise ValueError("a tick must last under a second")
 
     @property
     def size_mm(self) -> tuple[float, float]:
@@ -135,6 +138,7 @@ class Sampler:
             after_overflow=report.after_overflow,
             near=report.near,
             full_pressure=self._full_pressure,
+            tick_s=scale.tick_s,
         )
 
     def overflow(self, arrival_mono: float) -> PenSample:

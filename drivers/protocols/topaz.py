@@ -1,4 +1,7 @@
-"""Topaz serial and BSB pads: five-byte packets, with no start-up and no clock."""
+"""Topaz pads: five-byte packets, with no start-up and no clock.
+
+An HSB puts a byte of unknown meaning before each packet, which is skipped like any stray byte.
+"""
 
 from paraph.drivers.protocols.framing import PacketDecoder
 from paraph.drivers.protocols.reports import PadDescription, PenReport, pen_left

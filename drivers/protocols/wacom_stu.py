@@ -49,6 +49,7 @@ STATUS_POLL_S = 0.02
 STATUS_POLLS = 100  # the pad enumerates before its firmware is ready
 CAPABILITY = struct.Struct(">x3H")  # the maxima of x, y and pressure
 USUAL_PER_MM = 100
+TICK_S = 0.001  # Wacom states this for the report that has both counters.
 
 BASIC = Layout(
     0x01,
@@ -139,5 +140,7 @@ def _scale(capability: bytes) -> Scale:
 
 def stu_decoder(pad: PadDescription) -> LayoutDecoder:
     scale = pad.effective_scale()
-    layouts = BASIC, NUMBERED if pad.counter_is_sequence else TIMED, TIMED_AND_NUMBERED
-    return LayoutDecoder([(layout, scale) for layout in layouts], ENCRYPTED_REPORT_IDS)
+    in_ms = msgspec.structs.replace(scale, tick_s=TICK_S)
+    short = NUMBERED if pad.counter_is_sequence else TIMED
+    layouts = (BASIC, scale), (short, scale), (TIMED_AND_NUMBERED, in_ms)
+    return LayoutDecoder(layouts, ENCRYPTED_REPORT_IDS)

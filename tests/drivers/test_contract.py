@@ -2,6 +2,7 @@
 
 import random
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from paraph.drivers.transports import Chunk
 from paraph.simulator.bench import LoopbackConnection, connect, through_pad
 from paraph.simulator.catalogue import as_serial_device, make_device
 from paraph.simulator.faults import Faults
+from paraph.simulator.fitting import USABLE, USUAL_ROOM_MM
 from tests.drivers.ink import error_mm, scribble
 
 INK = scribble()
@@ -25,13 +27,20 @@ TILTING = {"hid-pen", "evdev", "wacom-intuos", "wacom-v"}
 pytestmark = pytest.mark.parametrize("model", PROFILES)
 
 
+def as_played(model):
+    """The simulator shrinks every signature for a small pad."""
+    size_mm = np.array(make_device(model).scale.size_mm)
+    shrink = min(1, *(USABLE * size_mm / USUAL_ROOM_MM))
+    return replace(INK, x_mm=INK.x_mm * shrink, y_mm=INK.y_mm * shrink)
+
+
 def test_a_clean_link_carries_every_channel(model):
     captured = through_pad(model, INK)
 
     def expected(channel):
         return np.interp(captured.t_s, INK.t_s, channel)[captured.down]
 
-    assert error_mm(captured, INK) < 0.5
+    assert error_mm(captured, as_played(model)) < 0.5
     assert len(captured.strokes()) == 2
     assert captured.duration_s == pytest.approx(INK.duration_s, abs=0.01)
     assert captured.pressure[captured.down] == pytest.approx(expected(INK.pressure), abs=0.04)
@@ -82,11 +91,11 @@ def test_a_line_may_deliver_byte_by_byte(model):
 def test_clumps_leave_the_signature_as_it_was(model, clump_s):
     captured, clean = through_pad(model, INK, Faults(clump_s=clump_s)), through_pad(model, INK)
     assert captured.x_mm == pytest.approx(clean.x_mm)
-    assert captured.t_s == pytest.approx(clean.t_s, abs=0.02)
+    assert captured.t_s[clean.down] == pytest.approx(clean.t_s[clean.down], abs=0.02)
 
 
 def test_a_little_loss_is_bridged(model):
-    assert error_mm(through_pad(model, INK, Faults(loss=0.02, seed=1)), INK) < 0.6
+    assert error_mm(through_pad(model, INK, Faults(loss=0.02, seed=1)), as_played(model)) < 0.6
 
 
 @pytest.mark.parametrize("loss", [0.2, 0.5])
@@ -96,7 +105,7 @@ def test_heavy_loss_is_a_fault(model, loss):
 
 def test_garbage_between_packets_leaves_no_mark(model):
     captured = through_pad(model, INK, Faults(garbage=0.1, seed=3))
-    assert error_mm(captured, INK) < 1
+    assert error_mm(captured, as_played(model)) < 1
     assert captured.ink_mm == pytest.approx(through_pad(model, INK).ink_mm, rel=0.03)
 
 

@@ -11,6 +11,7 @@ from paraph.drivers.reader import probe
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadError, PadFault
 from paraph.simulator.report_devices import PEN_DESCRIPTOR, vendor_descriptor
+from tests.deploy.test_udev import TOUCH_SCREEN
 
 MOUSE_WITH_PRESSURE = PEN_DESCRIPTOR.replace(
     bytes.fromhex("050d 0902 a101 8502 0920 a100"),
@@ -42,6 +43,7 @@ BAMBOO = device(
     ("hidraw8", vendor_descriptor({2: 10}, {})),
 )
 GRAPHIRE = device("056a:0010", ("hidraw5", b""), ("event5", b""))
+MTE_450 = device("056a:0065", ("hidraw6", b""), ("event6", b""))
 
 
 @pytest.mark.parametrize(
@@ -53,6 +55,10 @@ GRAPHIRE = device("056a:0010", ("hidraw5", b""), ("event5", b""))
         ({}, BAMBOO, "wacom-bamboo", "hidraw8"),
         ({}, GRAPHIRE, "evdev", "event5"),
         ({}, TOPAZ, "topaz", "tty1"),
+        ({}, MTE_450, "evdev", "event6"),
+        ({}, device("06a8:0057", ("hidraw6", b"")), "topaz-hsb", "hidraw6"),
+        ({}, device("04df:0012", ("hidraw6", b"")), "epad", "hidraw6"),
+        ({"model": "Wacom-STU"}, STU + TABLET, "wacom-stu", "usb-056a:00a8"),
         ({}, STU + device("056a:00a9"), "wacom-stu", "usb-056a:00a8"),
         ({"model": "topaz-color"}, TOPAZ, "topaz-color", "tty1"),
         ({"model": "evdev"}, TABLET, "evdev", "event3"),
@@ -90,7 +96,10 @@ def test_the_pad_is_chosen_by_identity(settings, nodes, model, path):
             PadFault.UNSUPPORTED,
             "TLS",
         ),
-        ({"model": "topaz"}, device("06a8:0043", ("hidraw6", b"")), PadFault.UNSUPPORTED, "HSB"),
+        ({"model": "topaz"}, device("06a8:0042", ("hidraw6", b"")), PadFault.UNSUPPORTED, "HSB"),
+        ({"model": "topaz-hsb"}, TOPAZ, PadFault.ABSENT, "topaz-hsb"),
+        ({"model": "wacom-bamboo"}, MTE_450, PadFault.ABSENT, "wacom-bamboo"),
+        ({}, MTE_450[:2], PadFault.UNSUPPORTED, "MTE-450"),
         ({}, device("056a:00fb"), PadFault.NOT_RESPONDING, "no hidraw node"),
     ],
 )
@@ -98,6 +107,19 @@ def test_each_reason_for_having_no_pad_is_named(settings, nodes, fault, words):
     with pytest.raises(PadError, match=words) as refused:
         choose(PadSettings(**settings), KEYBOARD + ADAPTER + nodes)
     assert refused.value.fault is fault
+
+
+@pytest.mark.parametrize("model", [None, "evdev", "hid-pen"])
+@pytest.mark.parametrize(
+    "node",
+    [
+        Node(Transport.EVDEV, "event1", is_touch=True),
+        Node(Transport.HIDRAW, "hidraw1", descriptor=TOUCH_SCREEN),
+    ],
+)
+def test_a_touchscreen_is_refused_by_name(node, model):
+    with pytest.raises(PadError, match="is a touchscreen"):
+        choose(PadSettings(model=model, path=node.path), [node])
 
 
 def test_a_permission_error_names_the_udev_rules():

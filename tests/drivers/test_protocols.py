@@ -51,6 +51,23 @@ def test_topaz_pressure_is_optional_and_applies_to_later_positions():
     ]
 
 
+@pytest.mark.parametrize("lead", ["00", "05", "f1"])
+def test_a_topaz_hsb_has_any_byte_before_each_packet_and_may_split_it(lead):
+    reports = decode(
+        "topaz-hsb", f"{lead} c1 68 07 20 06 {lead} e5 69", f"07 20 06 {lead} c0 68 07 20 06"
+    )
+    assert essentials(reports) == [
+        (1000, 800, None, True),
+        (1001, 800, None, True),
+        (1000, 800, None, False),
+    ]
+
+
+def test_an_epad_has_a_position_only_while_the_pen_touches():
+    touch, lift = decode("epad", "20 37 01 f2 00 5c", "00 7f 03 94 00 00")
+    assert (*essentials([touch]), lift.down, lift.near) == ((311, 242, 92, True), False, False)
+
+
 @pytest.mark.parametrize(
     ("usb_id", "expected"), [("056a:00b1", (22751, 21911)), ("056a:0020", (11375, 10955))]
 )

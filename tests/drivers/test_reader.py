@@ -2,6 +2,7 @@
 
 import queue
 import random
+import termios
 import threading
 import time
 from contextlib import contextmanager
@@ -156,6 +157,15 @@ def test_it_recovers_from_a_flood_of_garbage(link):
             calm.set()
             flooding.join()
         host.await_status(None)
+
+
+def test_an_stu_on_rs_232_is_found_at_its_own_speed(link):
+    with VirtualPad("WACOM-STU", link, stu="500") as pad, link.open() as terminal:
+        hear = pad._line.receive
+        pad._line.receive = lambda data: (
+            hear(data) if termios.tcgetattr(terminal)[4] == termios.B115200 else b""
+        )
+        assert probe(PadSettings(model="wacom-stu", path=str(link))).message == "STU-500 is ready"
 
 
 def test_a_pad_is_held_exclusively(link):

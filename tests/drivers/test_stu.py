@@ -5,6 +5,7 @@ import zlib
 import pytest
 from PIL import Image
 
+from paraph.drivers.capture.collector import Capture
 from paraph.drivers.pad import start_on_serial
 from paraph.drivers.protocols.reports import PadDescription
 from paraph.drivers.protocols.wacom_stu import Feature, State
@@ -52,6 +53,15 @@ def test_every_generation_gives_the_counters_that_it_has(number, counters):
     stu = Stu(number)
     sample = over_usb(stu).decode(write_on(stu))[0]
     assert (sample.ticks is not None) + (sample.sequence is not None) == counters
+
+
+def test_the_time_count_gives_the_speed_even_if_everything_arrives_at_once():
+    stu, capture = Stu(), Capture(0.0)
+    stu.rate_hz = 150  # The serial mode offers this rate too.
+    pad = over_usb(stu)
+    chunks = [chunk._replace(arrival_mono=3.0) for chunk in stu.traffic(scribble(2.0))]
+    capture.feed(pad.pen_input(pad.decode(chunks), 3.0))
+    assert capture.finish().duration_s == pytest.approx(2.0, abs=0.01)
 
 
 @pytest.mark.parametrize("start", [over_usb, over_serial])
