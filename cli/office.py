@@ -112,11 +112,11 @@ def approve(
         bool, typer.Option("--may-change", help="Let it do those, and replace, erase and lock.")
     ] = False,
     verify_only: Annotated[
-        bool, typer.Option("--verify-only", help="Do not take over an earlier key's rights.")
+        bool, typer.Option("--verify-only", help="Take away the rights that the box has.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Let a box fetch templates. An earlier key of that box is retired, and hands on its rights."""
+    """Let a box fetch templates. It keeps its rights, and any earlier key is retired."""
     from paraph.office.approvals import approve
     from paraph.office.devices import Rights
 
@@ -247,6 +247,7 @@ def restore(
 
     restore(load_office_config(config), file)
     print(f"{file} is restored. The exception `restored` will list the orders that boxes return.")
+    print("Repeat each `approve` since the backup, also one that only took rights away.")
 
 
 @command.command()

@@ -38,8 +38,10 @@ class ResponseLog:
         if earlier := self._store.answers.find(call.key):
             same = earlier.digest == self._store.answers.digest(call)
             duplicate = Duplicate.SAME if same else Duplicate.CONFLICTING
-        if call.customer and (customer := self._store.customers.find(call.customer)):
+        if customer := self._store.customers.find(call.customer):
             known = CustomerState.LOCKED if customer.locked else CustomerState.ENROLLED
+        elif call.op is Op.CONFIRM and (target := self._store.signatures.find(call.target)):
+            customer = target.customer
         return RequestReceived(
             call=call,
             duplicate=duplicate,
@@ -47,6 +49,7 @@ class ResponseLog:
             expired=call.expired(self._store.clock.unix()),
             restored=self._store.restored,
             target_answered=call.op is Op.RESULT and self.result_for(call) is not None,
+            changes_copy=bool(call.op.spec.is_change and customer and customer.as_of is not None),
         )
 
     def admit(self, call: Call) -> None:

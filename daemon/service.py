@@ -227,7 +227,7 @@ class Service:
         store.open()
         with store.transaction():
             if not office:  # The position and the orders stay, in case the office comes back.
-                store.office.forget_stale()
+                store.cache.forget_stale()
                 store.office.set_revoked(False)
             elif store.office.id is None:
                 store.office.join(office.public_key.key_id)

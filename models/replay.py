@@ -40,6 +40,11 @@ def fingerprint(line: Trace) -> Fingerprint:
     return standardise(np.column_stack([points.real, points.imag])).astype("<f2").tobytes()
 
 
+def is_fingerprint(data: bytes) -> bool:
+    """Whether `fingerprint` could have made this. No standardised value exceeds the limit."""
+    return len(data) == 4 * POINTS and bool(np.abs(np.frombuffer(data, "<f2")).max() <= POINTS**0.5)
+
+
 def copy_distance(line: Trace, earlier: Sequence[Fingerprint]) -> float:
     """Return how near the line comes to a stretch of an earlier one. Under 1, it is a copy."""
     stored = np.frombuffer(b"".join(earlier), "<f2").astype(np.float64).view(np.complex128)

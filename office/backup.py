@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from paraph.errors import InputError
 from paraph.files import naming, new_private_file, require_new
-from paraph.office import migrations
+from paraph.office import devices, migrations
 from paraph.office.config import OfficeConfig
 from paraph.office.database import SCRUB, SQLITE_FILE, OfficeDatabase, make_engine
 from paraph.office.tables import metadata, office
@@ -46,6 +46,7 @@ def restore(config: OfficeConfig, path: Path) -> None:
                 if target.dialect.name == "postgresql":
                     target.execute(text("SELECT setval('events_id_seq', max(id)) FROM events"))
                 database.adopt_keys(target)
+                devices.renew_tickets(target)
                 target.info[SCRUB] = True
 
 

@@ -1,7 +1,8 @@
 """Commits each change together with its order, and takes lost orders back after a restore.
 
-An order records which erasure, signer and lock it was given against. When it is carried out again,
-those show whether another order has come in between. Whatever takes something away then wins.
+An order records the ids of the customer's latest erasure, enrolment and lock at the time. If they
+differ when a box returns it, the restored office has given another order meanwhile. Of those two,
+the one that takes something away wins.
 """
 
 import hashlib
@@ -9,19 +10,19 @@ import secrets
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from paraph.daemon.wire import fleet
 from paraph.daemon.wire.fleet import OrderKind
-from paraph.daemon.wire.operations import OfficeRule, Op
+from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason
-from paraph.office import customers, devices, erasures, orders
+from paraph.office import customers, devices, erasures, orders, references
 from paraph.office.alerts import Alert, raise_alert
 from paraph.office.customers import CustomerRecord
 from paraph.office.devices import Device
 from paraph.office.keys import OfficeKeys
 
-REJECTIONS = "rejections"  # This is the origin of a lock that five rejections brought about.
 NO_PEN_DATA = {"version": 0, "template": None, "digest": None, "fingerprints": None}
 
 
@@ -30,6 +31,7 @@ class OrderRecord(Struct, frozen=True):
 
     id: str
     number: int
+    first_number: int  # An order that is taken back gets a new `number`, but keeps this.
     kind: OrderKind
     subject: str
     version: int
@@ -37,7 +39,6 @@ class OrderRecord(Struct, frozen=True):
     erasure_id: str
     signer_id: str
     lock_id: str
-    by_rejections: bool
 
 
 class Changes:
@@ -57,17 +58,18 @@ class Changes:
         request_id: str | None = None,
     ) -> OrderRecord:
         customer = customers.find(self.connection, subject)
+        number = orders.head(self.connection).number + 1
         record = OrderRecord(
             id=order_id or secrets.token_hex(16),
-            number=orders.head(self.connection).number + 1,
+            number=number,
+            first_number=number,
             kind=kind,
             subject=subject,
-            version=customer.last_version + 1 if template else customer.version,
+            version=customer.last_version + 1 if template else customer.latest_version,
             digest=fleet.digest_of(template) if template else b"",
             erasure_id=customer.erasure_id,
             signer_id=customer.signer_id,
             lock_id=customer.lock_id,
-            by_rejections=origin == REJECTIONS,
         )
         self._carry_out(record, origin, request_id)
         if template:
@@ -77,21 +79,21 @@ class Changes:
     def commit(
         self, device: Device, change: fleet.Change, *, fresh: bool
     ) -> fleet.ReplyBody | None:
-        """Make a box's change. If it is not `fresh`, it may be a recording, and is asked again."""
-        name, rule = change.customer, change.op.spec.office
-        identity = (device.name, change.request_id, change.op, name, change.template)
-        order_id = hashlib.sha256(msgspec.msgpack.encode(identity)).hexdigest()[:32]
+        """Make a box's change. One that is not `fresh` gets no answer, so the box asks again."""
+        name, customer = change.customer, customers.find(self.connection, change.customer)
+        order_id = hashlib.sha256(msgspec.msgpack.encode((device.name, change))).hexdigest()[:32]
         if earlier := orders.with_ids(self.connection, [order_id]):
             return fleet.Committed(earlier[0].version, self._standing(name))
-        if not {
-            OfficeRule.MAY_ENROL: device.may_enrol,
-            OfficeRule.MAY_CHANGE: device.may_change,
-        }.get(rule):
+        if not device.may(change.op):
             return fleet.Refusal(Reason.NOT_PERMITTED)
         if not fresh:
             return None
-        if reason := _refusal_reason(customers.find(self.connection, name), change):
+        if reason := _refusal_reason(customer, change):
             return fleet.Refusal(reason)
+        if change.template and customer.enrolled and not device.may_change:
+            former = customers.template_of(self.connection, self._keys.current, name)
+            if not references.are_kept(former or b"", change.template):
+                return fleet.Refusal(Reason.NOT_PERMITTED)
         if change.dry_run:
             return fleet.Receipt()
         record = self.issue(
@@ -126,22 +128,19 @@ class Changes:
         return self._standing(name)
 
     def take_back(self, tokens: list[bytes], box: str, pruned: int) -> list[fleet.SignedOrder]:
-        """Carry out again those of the office's orders that it lacks. Return them all, as now."""
+        """Carry out the returned orders that the chain lacks, and give each one's place in it."""
         opened = filter(None, map(self._keys.open_token, tokens))
         records = [msgspec.msgpack.decode(content, type=OrderRecord) for content in opened]
         for record in records:
             if record.number >= pruned and not orders.with_ids(self.connection, [record.id]):
-                # The numbers go on above any that a box has seen, as events refer to them.
+                # Events name orders by number, so the new one must be above the lost one.
                 number = max(orders.head(self.connection).number, record.number) + 1
-                done = self._carry_out(
-                    msgspec.structs.replace(record, number=number), orders.RESTORE
-                )
+                done = self._carry_out(replace(record, number=number), orders.RESTORE)
                 is_key = record.kind is OrderKind.REVOKE
-                detail = f"{record.kind}{f' {record.subject}' if is_key else ''}"
-                detail += " was carried out again" if done else " was overruled by a later order"
-                self._alert(
-                    Alert.RESTORED, record.id, box, None if is_key else record.subject, detail
-                )
+                what = f"revoke {record.subject}" if is_key else record.kind
+                fate = "carried out again" if done else "overruled by a later order"
+                name = None if is_key else record.subject
+                self._alert(Alert.RESTORED, record.id, box, name, f"{what} was {fate}")
         rows = orders.with_ids(self.connection, [record.id for record in records])
         return [orders.signed(row) for row in rows]
 
@@ -150,9 +149,10 @@ class Changes:
         connection, kind, name = self.connection, record.kind, record.subject
         values: dict[str, object] = {}
         if kind is OrderKind.REVOKE:
-            done = devices.revoke(connection, name)
-        elif done := bool(values := _effect(customers.find(connection, name), record)):
+            devices.revoke(connection, name)
+        elif values := _effect(customers.find(connection, name), record):
             customers.put(connection, name, **values)
+        done = kind is OrderKind.REVOKE or bool(values)
         if kind is OrderKind.ERASE:
             erasures.blank(connection, name)
         orders.append(
@@ -189,42 +189,35 @@ class Changes:
 
 def _effect(customer: CustomerRecord, record: OrderRecord) -> dict[str, object]:
     """Give the customer's new columns, or none if the order is overruled."""
-    kind, sees_lock = record.kind, customer.lock_id in (record.lock_id, "")
-    sees_erasure = customer.erasure_id == record.erasure_id
-    # No other order has seen an id with this mark, so none of them can undo the two together.
+    kind, knew_lock = record.kind, customer.lock_id in (record.lock_id, "")
+    knew_erasure = customer.erasure_id == record.erasure_id
+    # Two locks or erasures that did not know of each other get an id that no order has recorded.
+    # So an order that knew only one of them is overruled.
     merged_id = f"{record.id}+"
-    unlocked = {
-        "locked_by_order": False,
-        "lock_id": "",
-        "rejected": [],
-        "counts_from": record.number,
-    }
+    counts_from = max(customer.counts_from, record.first_number)
+    unlocked = {"locked_by_order": False, "lock_id": "", "rejected": [], "counts_from": counts_from}
     if kind is OrderKind.ERASE:
-        erasure_id = record.id if sees_erasure else merged_id
+        erasure_id = record.id if knew_erasure else merged_id
         gone = {"signer_id": "", "rejected": [], "erased": record.number, "erasure_id": erasure_id}
         return NO_PEN_DATA | gone
-    if (
-        record.by_rejections
-    ):  # Events that are sent again may bring it about twice, so it has no id.
-        return {"locked_by_order": True}
     if kind is OrderKind.LOCK:
-        return {"locked_by_order": True, "lock_id": record.id if sees_lock else merged_id}
+        return {"locked_by_order": True, "lock_id": record.id if knew_lock else merged_id}
     if kind is OrderKind.UNLOCK:
-        return unlocked if sees_lock else {}
+        return unlocked if knew_lock else {}
     signer_id = record.signer_id if kind is OrderKind.CONFIRM else record.id
-    if not (sees_erasure and customer.signer_id in (record.signer_id, signer_id, "")):
+    if not (knew_erasure and customer.signer_id in (record.signer_id, signer_id, "")):
         return {}
     values = {"signer_id": signer_id, "last_version": max(customer.last_version, record.version)}
     if kind is OrderKind.REPLACE:
-        return values | {"version": 0, "template": None, "digest": None}
-    return values | (unlocked if kind is OrderKind.ENROL and sees_lock else {})
+        return values | NO_PEN_DATA
+    return values | (unlocked if kind is OrderKind.ENROL and knew_lock else {})
 
 
 def _refusal_reason(customer: CustomerRecord, change: fleet.Change) -> Reason | None:
     if bool(change.template or change.dry_run) != change.op.spec.trains:
         return Reason.INVALID
     if change.op is Op.ENROL:
-        return Reason.ALREADY_ENROLLED if customer.version else None
+        return Reason.ALREADY_ENROLLED if customer.enrolled else None
     if change.op is Op.CONFIRM and change.based_on not in (None, customer.digest):
         return Reason.NOT_CONFIRMABLE
     if change.op is Op.CONFIRM and customer.locked:

@@ -41,6 +41,11 @@ class CustomerRecord(Struct, frozen=True):
         """After a restore, the office may know of a template that no box has offered yet."""
         return bool(self.version or self.signer_id)
 
+    @property
+    def latest_version(self) -> int:
+        """It is 0 only for a customer who is not enrolled."""
+        return self.version or (self.last_version if self.enrolled else 0)
+
 
 _COLUMNS = [customers.c[name] for name in CustomerRecord.__struct_fields__]
 _NAMED = customers.c.name == bindparam("wanted")
@@ -58,6 +63,12 @@ def find(connection: Connection, name: str) -> CustomerRecord:
     return find_all(connection, {name}).get(name, CustomerRecord(name))
 
 
+def awaited(connection: Connection) -> list[str]:
+    """Name those whose template a restore has lost, and no box has offered yet."""
+    lacking = select(customers.c.name).where(customers.c.version == 0, customers.c.signer_id != "")
+    return list(connection.scalars(lacking.order_by(customers.c.name)))
+
+
 def put(connection: Connection, name: str, **values: object) -> None:
     if not connection.execute(update(customers).where(customers.c.name == name), values).rowcount:
         connection.execute(insert(customers), {"name": name, **values})
@@ -68,6 +79,10 @@ def template_columns(
 ) -> dict[str, object]:
     sealed = key.public.seal(f"template {version} {name}", template)
     return {"version": version, "digest": fleet.digest_of(template), "template": sealed}
+
+
+def template_of(connection: Connection, key: PrivateKey, name: str) -> bytes | None:
+    return standing(connection, key, name, fleet.Fetch(name, "", fingerprints=False)).template
 
 
 def standing(
@@ -83,8 +98,8 @@ def standing(
     return fleet.Standing(
         version=customer.version,
         digest=customer.digest or b"",
+        enrolled=customer.enrolled,
         erased=bool(customer.erased) and not customer.enrolled,
-        awaited=customer.enrolled and not customer.version,
         locked=customer.locked_by_order,
         rejections=customer.rejections,
         template=template,
@@ -109,15 +124,22 @@ def reseal(connection: Connection, former: PrivateKey, key: PrivateKey) -> None:
         put(connection, name, **resealed)
 
 
-def add_fingerprint(connection: Connection, key: PrivateKey, accepted: fleet.Accepted) -> None:
-    """Keep the newest by the boxes' clocks, so that old messages sent again push none out."""
+def add_fingerprint(
+    connection: Connection, key: PrivateKey, accepted: fleet.Accepted, now_unix: float
+) -> None:
+    """Keep the newest by the boxes' clocks, so that old messages sent again push none out.
+
+    A time in the future counts as now, or its fingerprint would stay for ever.
+    """
     name = accepted.customer
     customer = find(connection, name)
     if not customer.version or accepted.as_of < customer.erased:
         return
     sealed = connection.scalar(select(customers.c.fingerprints).where(_NAMED), {"wanted": name})
-    recent = {*_recent(key, name, sealed), (accepted.unix_s, accepted.fingerprint)}
-    packed = msgspec.msgpack.encode(sorted(recent)[-fleet.MAX_FINGERPRINTS :])
+    times = {fingerprint: unix_s for unix_s, fingerprint in _recent(key, name, sealed)}
+    times.setdefault(accepted.fingerprint, accepted.unix_s)
+    recent = sorted((min(now_unix, unix_s), fingerprint) for fingerprint, unix_s in times.items())
+    packed = msgspec.msgpack.encode(recent[-fleet.MAX_FINGERPRINTS :])
     put(connection, name, fingerprints=key.public.seal(f"fingerprints {name}", packed))
 
 

@@ -18,7 +18,7 @@ from paraph.daemon.wire.operations import Count, Text
 from paraph.errors import InputError
 from paraph.office import customers, erasures, orders, placing, search, streams, totals
 from paraph.office.alerts import Alert, raise_alert
-from paraph.office.changes import REJECTIONS, Changes
+from paraph.office.changes import Changes
 from paraph.office.customers import CustomerRecord
 from paraph.office.devices import Device, Trust
 from paraph.office.streams import Stream
@@ -26,6 +26,7 @@ from paraph.office.tables import devices, events
 from paraph.settings import Name
 
 MAX_EVENT_BYTES = 64 << 10
+REJECTIONS = "rejections"  # This is the origin of a lock that five rejections brought about.
 
 _SIGNERS = select(devices.c.key_id, devices.c.public_key, devices.c.site, devices.c.device).where(
     devices.c.key_id.in_(bindparam("wanted", expanding=True)),
@@ -201,6 +202,8 @@ def _count(changes: Changes, customer: CustomerRecord, each: CheckedEvent) -> Cu
     customers.put(connection, customer.name, **values)
     if customer.locked:
         box = f"{link.site}/{link.device}"
-        order = changes.issue(OrderKind.LOCK, customer.name, REJECTIONS)
+        # A restored office counts this event again, and must arrive at the order that boxes keep.
+        order_id = "" if orders.with_ids(connection, [each.hash]) else each.hash
+        order = changes.issue(OrderKind.LOCK, customer.name, REJECTIONS, order_id=order_id)
         raise_alert(connection, Alert.LOCKED, order.number, box, customer.name, now_unix)
     return customer

@@ -110,28 +110,30 @@ class MessageHandler:
         self, connection: Connection, received: ReceivedQuestion, pruned: int
     ) -> fleet.Reply:
         """Orders are taken back from any box, as a restore may have lost its approval too."""
-        position, body, topics = received.question.position, received.question.body, received.topics
-        device, kept = devices.find(connection, received.sender.key_id), []
-        if position.number >= pruned and not orders.contains(connection, position):
-            behind = orders.behind(connection, device.cursor if device else 0, pruned)
-            return fleet.Reply(self._db.id, behind)
-        if isinstance(body, fleet.Sync) and body.returned:
+        key, topics, question = received.sender, received.topics, received.question
+        sync = question.body if isinstance(question.body, fleet.Sync) else None
+        device, kept = devices.find(connection, key.key_id), []
+        for position in {question.position, sync.acknowledged if sync else question.position}:
+            if position.number >= pruned and not orders.contains(connection, position):
+                behind = orders.behind(connection, device.cursor if device else 0, pruned)
+                return fleet.Reply(self._db.id, behind)
+        if sync and sync.returned:
             box = f"{topics.site}/{topics.device}"
-            kept = self._changes(connection).take_back(body.returned, box, pruned)
-            device = devices.find(connection, received.sender.key_id)
-        if device and device.trust is Trust.REVOKED:
-            order = orders.latest(connection, device.key_id)
-            kept = [orders.signed(order)] if order else []
-            return fleet.Reply(self._db.id, fleet.Refusal(Reason.REVOKED), kept=kept)
-        if (
-            device
-            and device.trust is Trust.APPROVED
-            and Topics(device.site, device.device) == topics
-        ):
+            kept = self._changes(connection).take_back(sync.returned, box, pruned)
+            device = devices.find(connection, key.key_id)
+        if sync and (not device or device.trust is Trust.PENDING):
+            devices.announce(connection, key, topics, self._db.unix())
+            device = devices.find(connection, key.key_id)
+        trust = device and device.trust
+        if device and trust is Trust.APPROVED and Topics(device.site, device.device) == topics:
             return self._serve(connection, device, received, pruned, kept)
-        if isinstance(body, fleet.Sync):
-            devices.announce(connection, received.sender, topics, self._db.unix())
-        return fleet.Reply(self._db.id, fleet.Refusal(Reason.NOT_APPROVED))
+        reason = Reason.REVOKED if trust is Trust.REVOKED else Reason.NOT_APPROVED
+        refusal = fleet.Refusal(reason, orders.head(connection))
+        # A revoked box keeps its own revocation, in case it is the only box that hears of it.
+        revocation = orders.latest(connection, key.key_id) if trust is Trust.REVOKED else None
+        return fleet.Reply(
+            self._db.id, refusal, kept=[orders.signed(revocation)] if revocation else []
+        )
 
     def _serve(
         self,
@@ -156,7 +158,7 @@ class MessageHandler:
             case fleet.Offer() as offer:
                 body = self._changes(connection).take_offer(device, offer)
             case fleet.Accepted() as accepted:
-                customers.add_fingerprint(connection, self._db.key, accepted)
+                customers.add_fingerprint(connection, self._db.key, accepted, self._db.unix())
                 body = fleet.Receipt()
             case fleet.Fetch() as fetch:
                 body = self._fetch(connection, device, fetch)
@@ -164,11 +166,8 @@ class MessageHandler:
                     order = orders.latest(connection, fetch.customer, body.digest)
                     kept = [orders.signed(order)] if order else []
         end = orders.head(connection)
-        page = (
-            orders.after(connection, question.position, device.name)
-            if question.position != end
-            else []
-        )
+        is_current = question.position == end
+        page = [] if is_current else orders.after(connection, question.position, device.name)
         if len(page) == orders.PAGE:
             body, end, kept = None, page[-1].signed.position, []
         return fleet.Reply(self._db.id, body, end, page, kept, pruned, ticket)

@@ -38,20 +38,20 @@ def append(connection: Connection, number: int, token: bytes, **values: object) 
 
 
 def mark_rejection(connection: Connection, now_unix: float) -> int:
-    """Take a place in the chain, so that a later decision shows whether its box knew of this."""
+    """Give a rejection a number in the chain. A later decision's `order` shows if it was known."""
     number, unique = head(connection).number + 1, secrets.token_bytes(16)
     append(connection, number, unique, kind="rejection", subject="", origin="", at_unix=now_unix)
     return number
 
 
 def contains(connection: Connection, position: Position) -> bool:
-    """A hash covers its number. Before the start of the chain, every hash is empty."""
+    """Comparing hashes is enough, as each covers its number. Positions from 0.1.0 have none."""
     row = connection.execute(_FROM, {"number": position.number}).first()
     return row is not None and _position(row).hash == position.hash
 
 
 def behind(connection: Connection, confirmed: int, pruned: int) -> Behind:
-    """Say how far a box must go back. It once confirmed the orders up to `confirmed`."""
+    """Say how far a box must go back. `confirmed` is its position as the backup recorded it."""
     start = _position(connection.execute(_FROM, {"number": pruned}).one()) if pruned else Position()
     common = connection.execute(_HEAD.where(orders.c.to_all, orders.c.number <= confirmed)).first()
     return Behind(_position(common) if common else start, start)

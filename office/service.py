@@ -16,7 +16,7 @@ from paraph.daemon.wire.client import Client, ClientEvent, Connected, Disconnect
 from paraph.daemon.wire.fleet import Position, Sync
 from paraph.daemon.wire.topics import Topics
 from paraph.errors import ParaphError
-from paraph.office import erasures, orders, retention
+from paraph.office import devices, erasures, orders, retention
 from paraph.office.config import OfficeConfig
 from paraph.office.database import KEY_CHANGED, OfficeDatabase
 from paraph.office.message_handler import MessageHandler, ReceivedQuestion
@@ -95,6 +95,8 @@ class OfficeService:
         self._stopping = True
 
     def run(self) -> None:
+        with self._db.changing() as connection:  # It may have been restored by other means.
+            devices.renew_tickets(connection)
         self._event_client.start()
         self._question_client.start()
         try:

@@ -29,7 +29,8 @@ def admit(rules: Rules, state: State, event: RequestReceived, now_mono: float) -
         return _repeat(state, call)
     if reason := _refusal(state, event):
         return state, [do.Refuse(call, reason)]
-    if rules.has_office and spec.office is OfficeRule.FORBIDDEN:
+    # The office would not learn of either change, and would later undo it.
+    if spec.office is OfficeRule.FORBIDDEN if rules.has_office else event.changes_copy:
         return state, [do.Fail(call, Reason.NOT_PERMITTED)]
     if spec.needs_pad or spec.trains:
         return _start(rules, state, event, now_mono)

@@ -34,6 +34,7 @@ class RequestReceived(Struct, frozen=True):
     restored: bool = False
     target_answered: bool = False  # The target is a sale whose answer is stored.
     pad_refusal: RequestError | None = None  # The request asks for what this pad cannot do.
+    changes_copy: bool = False  # It would change a customer whose master copy is at an office.
 
 
 class PadChanged(Struct, frozen=True):

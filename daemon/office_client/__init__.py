@@ -4,6 +4,7 @@ This module asks about running requests. `rpc` carries the questions and follows
 replies, `sync` sends the heartbeat and the outbox, and `cache` applies what the office has said.
 """
 
+import os
 from functools import partial
 
 from paraph.daemon.config import OfficeSettings
@@ -29,17 +30,15 @@ class OfficeClient:
         return self.rpc.since_sync_s > self._settings.max_cache_age_hours * 3600
 
     def perform(self, action: do.OfficeAction) -> list[Event]:
-        call = action.call
+        store, call = self._store, action.call
         try:
             if isinstance(action, do.StopAsking) and self.rpc.changes_sent(call.key):
                 raise RequestError(Reason.UNCONFIRMED)
-            if self._store.office.revoked:
+            if store.office.revoked:
                 raise RequestError(Reason.REVOKED)
             if isinstance(action, do.AskOffice) and call.op.spec.is_change:
                 self._send_change(call, action.work)
-            elif isinstance(action, do.AskOffice) and not self._store.outbox.is_ahead(
-                call.customer
-            ):
+            elif isinstance(action, do.AskOffice) and not store.outbox.is_ahead(call.customer):
                 self._fetch(call, first=action.work is None)
             else:
                 return [self._without_office(call)]
@@ -70,11 +69,12 @@ class OfficeClient:
             if customer.version != result.based_on:
                 raise RequestError(Reason.NOT_CONFIRMABLE)
             name, based_on = customer.name, cache.digest(store, customer.name)
-        is_own = (held := store.customers.find(name)) and store.cache.of(held).as_of is None
+        is_own = (held := store.customers.find(name)) and held.as_of is None
         if is_own and call.op is Op.ENROL:
             raise RequestError(Reason.ALREADY_ENROLLED)
         template = result.template if result else None
-        change = fleet.Change(call.request.request_id, call.op, name, template, based_on, not work)
+        request_id, salt = call.request.request_id, os.urandom(16)
+        change = fleet.Change(request_id, call.op, name, template, based_on, not work, salt)
         self.rpc.ask(call.key, change, partial(self._on_committed, call, change, bool(is_own)))
 
     def _on_committed(
@@ -100,7 +100,7 @@ class OfficeClient:
 
     def _if_usable(self, call: Call, *, otherwise: Reason, from_cache: bool) -> Event:
         customer = self._store.customers.find(call.customer)
-        if not customer or self._store.cache.of(customer).stale:
+        if not customer or customer.stale:
             return Failed(call.key, otherwise)
         if customer.locked:
             return Failed(call.key, Reason.LOCKED)

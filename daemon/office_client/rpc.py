@@ -20,7 +20,7 @@ from paraph.errors import InputError
 
 FIRST_REPEAT_S = 1.0
 SLOWEST_REPEAT_S = 8.0
-RENEW_S = 30  # A question then gets a new nonce, so no reply is older than this.
+RENEW_S = 30  # A question gets a new nonce this often, so no reply can be older than this.
 NOTE_SYNC_EVERY_S = 600  # Storing the time of each reply would wear the card.
 
 
@@ -29,7 +29,7 @@ class _OpenQuestion:
     body: fleet.QuestionBody
     on_reply: Callable[[fleet.ReplyBody], Event | None]
     asked_mono: float
-    background: bool  # Its asker writes it anew, rather than have it renewed.
+    background: bool  # It is dropped instead of renewed, because its content goes out of date.
     nonce: str = ""
     position: fleet.Position | None = None
     message: Message | None = None
@@ -53,6 +53,9 @@ class RpcClient:
         self._ticket, self._synced_mono = "", -math.inf
         self.problem: Reason | None = Reason.OFFICE_UNREACHABLE
         self.has_news = False  # The office should soon hear the box's new position.
+        # A box that is refused gets no orders, so it notes here which lost ones it has returned.
+        self.returned: set[bytes] = set()
+        self.acknowledged = fleet.Position()
 
     @property
     def since_sync_s(self) -> float:
@@ -91,7 +94,7 @@ class RpcClient:
                 self.problem = self.problem or Reason.OFFICE_UNREACHABLE
             if now_mono > question.sealed_mono + RENEW_S:
                 self._renew(key)
-            # An office that lacks some of its own orders is asked for nothing else.
+            # Until a restored office has its lost orders back, its answers may be wrong.
             trusted = isinstance(question.body, fleet.Sync) or not self._store.office.lost_orders(1)
             if key in self._open and trusted and now_mono >= question.due_mono:
                 self._send(question, now_mono)
@@ -142,7 +145,7 @@ class RpcClient:
             self._start_over(question, reply)
             return None
         if reply.position:
-            # Another reply may have moved the box meanwhile, perhaps along a chain that is lost.
+            # Another reply may have moved the box to where these orders do not continue.
             passed = (order.signed.position for order in reply.orders)
             if office.position not in (question.position, reply.position, *passed):
                 return None
@@ -161,19 +164,19 @@ class RpcClient:
         return body
 
     def _start_over(self, question: _OpenQuestion, reply: fleet.Reply) -> None:
-        """The office is another one, or was restored. No open question's reply holds any longer."""
+        """Ask every open question again, because the office is a new one or was restored."""
         office = self._store.office
         if reply.office_id != office.id:
             office.join(reply.office_id)
         elif isinstance(reply.body, fleet.Behind) and question.position == office.position:
             office.rewind(reply.body)
-        self.has_news = True
+        self.has_news, self.returned, self.acknowledged = True, set(), fleet.Position()
         for key in list(self._open):
             self._renew(key)
 
     def _carry_out(self, reply: fleet.Reply, position: fleet.Position) -> None:
         store, cursor = self._store, self._store.office.position.number
-        if cursor < reply.pruned:  # The box can no longer learn what has become of its cache.
+        if cursor < reply.pruned:  # The box has missed orders that are pruned, such as erasures.
             store.cache.clear()
         for order in reply.orders:
             if order.signed.position.number > cursor:
@@ -184,4 +187,4 @@ class RpcClient:
         store.office.move_to(position)
         store.office.drop_orders(below=reply.pruned, returned=[])
         store.office.set_revoked(False)
-        self._ticket, self.problem = reply.ticket, None
+        self._ticket, self.problem, self.returned = reply.ticket, None, set()

@@ -7,7 +7,6 @@ from paraph.daemon.config import OfficeSettings
 from paraph.daemon.office_client import cache
 from paraph.daemon.office_client.rpc import RpcClient
 from paraph.daemon.store import Store
-from paraph.daemon.store.office import CacheEntry
 from paraph.daemon.wire import fleet
 from paraph.daemon.wire.health import DeviceState, Status
 from paraph.daemon.wire.reasons import Reason
@@ -39,20 +38,26 @@ class BackgroundSync:
     def _sync(self, status: Status) -> fleet.Sync:
         events, key_id = self._store.events, self._rpc.key.public.key_id
         unsigned = events.read(events.signed_seq + 1, fleet.MAX_VOUCHED)
+        lost = [each for each in self._store.office.lost_orders() if each not in self._rpc.returned]
         return fleet.Sync(
             epoch=self._store.epoch or "",
             first_seq=events.first_seq(),
             last_seq=events.last_seq,
             vouched=[e.encode() for e in unsigned if e.body is None or e.link.key_id != key_id],
-            returned=self._store.office.lost_orders(),
+            returned=lost[: fleet.MAX_RETURNED],
             state=status.state,
             reason=status.reason if status.state is DeviceState.UNAVAILABLE else None,
             pad=status.pad.model if status.pad and status.pad.connected else None,
+            acknowledged=self._rpc.acknowledged,
         )
 
     def _on_synced(self, sync: fleet.Sync, sent_seq: int, reply: fleet.ReplyBody) -> None:
         store = self._store
         self._sync_due_mono = store.clock.mono() + self._settings.sync_interval_s
+        self._rpc.has_news |= bool(sync.returned)
+        if isinstance(reply, fleet.Refusal):
+            self._rpc.returned.update(sync.returned)
+            self._rpc.acknowledged = reply.acknowledged
         if not isinstance(reply, fleet.Synced):
             return
         store.office.drop_orders(below=0, returned=sync.returned)
@@ -64,7 +69,7 @@ class BackgroundSync:
         # If the office's count stands still between two heartbeats, the missing events were lost.
         if reply.signed_seq < sent_seq and self._signed_seq in (None, reply.signed_seq):
             self._rpc.publisher.resend_from(reply.signed_seq + 1)
-        if sync.returned or (sync.vouched and reply.signed_seq != self._signed_seq):
+        if sync.vouched and reply.signed_seq != self._signed_seq:
             self._rpc.has_news = True
         self._signed_seq = reply.signed_seq
 
@@ -93,4 +98,4 @@ class BackgroundSync:
         if isinstance(standing, fleet.Standing):
             cache.apply_standing(store, item.customer, standing, item.template)
         elif item.template and (customer := store.customers.find(item.customer)):
-            store.cache.mark(customer, CacheEntry(as_of=None, stale=False))
+            store.customers.update(customer, as_of=None, stale=False)

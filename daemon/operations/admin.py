@@ -61,7 +61,7 @@ class AdminHandler(Struct, frozen=True):
             content = BundleContent(
                 "signature", customer.name, kept.signature, request_id=kept.request_id
             )
-        elif store.cache.of(customer).stale:
+        elif customer.stale:
             raise RequestError(Reason.NOT_KEPT)
         else:
             content = BundleContent(
@@ -97,6 +97,9 @@ class AdminHandler(Struct, frozen=True):
         return replace(response, first_seq=first_seq, last_seq=last_seq)
 
     def resume(self, call: Call) -> Response:
+        """A box that now runs without its office also leaves that office for good."""
+        if self.store.office.id and not self.has_office:
+            self.store.office.join(None)
         self.store.resume(call.request.request_id)
         return Response.done(call, "The box is in service.")
 

@@ -18,6 +18,7 @@ from paraph.daemon.wire.reasons import Next, Reason, RequestError
 from paraph.daemon.wire.requests import Call
 from paraph.models.completeness import UsualInk
 from paraph.models.policy import Policy
+from paraph.models.replay import is_fingerprint
 from paraph.models.signature import Signature
 from paraph.models.template import Template, decode_template, encode_signature
 from paraph.models.verifier import Verdict, Verifier
@@ -55,7 +56,6 @@ class VerifyHandler:
         if customer.locked:
             raise RequestError(Reason.LOCKED)
         policy = self._settings.policy_for(call.request.policy)
-        order = None if from_cache is None else store.office.position.number
         encoded = store.customers.template(customer)
         template = self._prepared.get(encoded) or decode_template(encoded)
         if self._incomplete.catches(customer, UsualInk.of(template.references), signature):
@@ -79,7 +79,6 @@ class VerifyHandler:
                 differed_most=verdict.differed_most,
                 template_version=customer.version,
                 from_cache=from_cache,
-                order=order,
             )
         )
         confirmable = scored.reason is not Reason.REPLAY
@@ -87,10 +86,10 @@ class VerifyHandler:
         if verdict.accepted:
             store.customers.add_fingerprint(customer, verdict.fingerprint)
             store.customers.update(customer, incompletes=0)
-        if order is not None:
+        if from_cache is not None:
             store.cache.touch(customer)
             if verdict.accepted:
-                now_unix = store.clock.unix()
+                order, now_unix = store.office.position.number, store.clock.unix()
                 store.outbox.add(Accepted(customer.name, order, now_unix, verdict.fingerprint))
         if not self._settings.shadow:
             rejections = 0 if verdict.accepted else customer.rejections + 1
@@ -102,7 +101,8 @@ class VerifyHandler:
     def _score(
         self, customer: Customer, template: Template, signature: Signature, policy: Policy
     ) -> Verdict:
-        recent = self._store.customers.fingerprints(customer)
+        # Some come from other boxes, and one that is malformed must not stop every decision.
+        recent = list(filter(is_fingerprint, self._store.customers.fingerprints(customer)))
         verdict = self._verifier.verify(template, signature, policy, recent)
         if not all(map(math.isfinite, (verdict.score, verdict.threshold))):
             raise RequestError(Reason.INTERNAL)

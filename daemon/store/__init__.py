@@ -21,8 +21,8 @@ class Store(Database):
         self.signatures = Signatures(self, self.customers, config.retention)
         self.answers = Answers(self, config.retention)
         self.events = Events(self, config, keys.device)
-        self.cache = TemplateCache(self, self.customers)
-        self.outbox = Outbox(self, self.customers, self.answers)
+        self.cache = TemplateCache(self, self.customers, self.signatures)
+        self.outbox = Outbox(self)
         self.office = OfficeState(self)
 
     def erase(self, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""AdmittedRequest requests and their final answers, kept so that a repeat gets the same one."""
+"""Admitted requests and their final answers, kept so that a repeat gets the same answer."""
 
 import msgspec
 from msgspec import Struct

@@ -17,6 +17,8 @@ class Customer:
     rejections: int  # These are the rejections since the last acceptance or unlock.
     incompletes: int  # These are counted in the same way, but by this box alone.
     locked_by_order: bool  # An admin or the office has locked the customer.
+    as_of: int | None  # A copy of the office's reflects this order. A box's own customer has None.
+    stale: bool  # The office has a newer template.
     key: Cipher = field(repr=False)
 
     @property
@@ -38,14 +40,16 @@ class Customers:
         raise RequestError(Reason.NOT_ENROLLED)
 
     def at(self, row: int) -> Customer:
-        [(sealed_name, version, rejections, incompletes, locked)] = self._db.query(
-            """SELECT name, version, rejections, incompletes, locked_by_order
+        [(sealed_name, version, rejections, incompletes, locked, as_of, stale)] = self._db.query(
+            """SELECT name, version, rejections, incompletes, locked_by_order, as_of, stale
             FROM customers WHERE id = ?""",
             row,
         )
         key = self._key(row)
         name = self._db.decrypt(key, "name", sealed_name).decode()
-        return Customer(row, name, version, rejections, incompletes, bool(locked), key)
+        return Customer(
+            row, name, version, rejections, incompletes, bool(locked), as_of, bool(stale), key
+        )
 
     def add(self, name: str) -> Customer:
         """Add a new customer. Give them a template in the same transaction."""
@@ -80,8 +84,8 @@ class Customers:
             self._template(row, self._key(row))
         return len(rows)
 
-    def update(self, customer: Customer, **values: int) -> None:
-        """Set the counts or `locked_by_order`. A value that is unchanged costs no write."""
+    def update(self, customer: Customer, **values: int | None) -> None:
+        """Set columns of the customer's row. A value that is unchanged costs no write."""
         for column, value in values.items():
             if value != getattr(customer, column):
                 sql = f"UPDATE customers SET {column} = ? WHERE id = ?"

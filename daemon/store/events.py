@@ -15,7 +15,10 @@ class Events:
         self._db, self._config, self._key = database, config, key
 
     def append(self, body: EventBody) -> None:
-        [(epoch, seq, previous)] = self._db.query("SELECT epoch, seq + 1, hash FROM store")
+        sql = "SELECT epoch, seq + 1, hash, office, cursor FROM store"
+        [(epoch, seq, previous, office, cursor)] = self._db.query(sql)
+        if office and body.customer:  # The office sees from this whether an erasure came later.
+            body = msgspec.structs.replace(body, order=cursor)
         link = Link(
             type=str(body.__struct_config__.tag),
             site=self._config.site,

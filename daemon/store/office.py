@@ -1,33 +1,23 @@
 """What a box stores for its office: the cache of templates, the outbox and the orders."""
 
 import msgspec
-from msgspec import Struct
 
-from paraph.daemon.store.answers import Answers
 from paraph.daemon.store.customers import Customer, Customers
 from paraph.daemon.store.database import PRUNE_BATCH, Database
+from paraph.daemon.store.signatures import Signatures
 from paraph.daemon.wire import fleet
 from paraph.daemon.wire.operations import Op
 
 
-class CacheEntry(Struct, frozen=True):
-    as_of: int | None  # It is None for a customer whom the office has yet to be offered.
-    stale: bool  # The office has a newer template.
-
-
 class TemplateCache:
-    def __init__(self, database: Database, customers: Customers) -> None:
-        self._db, self._customers = database, customers
+    def __init__(self, database: Database, customers: Customers, signatures: Signatures) -> None:
+        self._db, self._customers, self._signatures = database, customers, signatures
 
-    def of(self, customer: Customer) -> CacheEntry:
-        sql = "SELECT as_of, stale FROM customers WHERE id = ?"
-        [(as_of, stale)] = self._db.query(sql, customer.row)
-        return CacheEntry(as_of, bool(stale))
-
-    def mark(self, customer: Customer, entry: CacheEntry) -> None:
-        if entry != self.of(customer):
-            sql = "UPDATE customers SET as_of = ?, stale = ? WHERE id = ?"
-            self._db.query(sql, entry.as_of, entry.stale, customer.row)
+    def mark(self, customer: Customer, *, stale: bool) -> None:
+        """Mark a copy of the office's. A stale one stays, because signatures are stored with it."""
+        self._customers.update(customer, as_of=self._db.header("cursor"), stale=stale)
+        if stale:
+            self._signatures.forbid_confirming(customer)
 
     def touch(self, customer: Customer) -> None:
         self._db.query("UPDATE customers SET used_s = ? WHERE id = ?", self._db.age_s, customer.row)
@@ -35,6 +25,9 @@ class TemplateCache:
     def own_customer(self) -> Customer | None:
         rows = self._db.query("SELECT id FROM customers WHERE as_of IS NULL AND NOT stale LIMIT 1")
         return self._customers.at(rows[0][0]) if rows else None
+
+    def forget_stale(self) -> None:
+        self._db.query("DELETE FROM customers WHERE stale")
 
     def clear(self) -> None:
         self._db.query("DELETE FROM customers WHERE as_of IS NOT NULL")
@@ -68,8 +61,8 @@ class _UnsentChange(fleet.MessageBody, frozen=True, tag="change"):
 class Outbox:
     """Keeps items until the office confirms them. Fingerprints go last."""
 
-    def __init__(self, database: Database, customers: Customers, answers: Answers) -> None:
-        self._db, self._customers, self._answers = database, customers, answers
+    def __init__(self, database: Database) -> None:
+        self._db = database
 
     def add(self, item: fleet.Offer | fleet.Accepted) -> None:
         self._db.query(
@@ -80,10 +73,13 @@ class Outbox:
         )
 
     def first(self) -> tuple[int, fleet.QuestionBody] | None:
-        rows = self._db.query("SELECT id, content FROM outbox ORDER BY request IS NULL, id LIMIT 1")
-        for row, stored in rows:
-            item = self._decode(stored)
-            return row, self._as_change(item) if isinstance(item, _UnsentChange) else item
+        sql = "SELECT id, op, content FROM outbox ORDER BY request IS NULL, id LIMIT 1"
+        for row, op, stored in self._db.query(sql):
+            content = self._db.decrypt(self._db.secret, "outbox", stored)
+            if not op:
+                return row, msgspec.msgpack.decode(content, type=fleet.Offer | fleet.Accepted)
+            old = msgspec.msgpack.decode(content, type=_UnsentChange)
+            return row, fleet.Change(old.request, Op[op.upper()], old.customer, old.template)
         return None
 
     def remove(self, row: int) -> None:
@@ -95,30 +91,9 @@ class Outbox:
         return bool(self._db.query(sql, self._db.tag(name)))
 
     def drop(self, name: str) -> None:
-        """Drop the customer's pen data. An erasure that is on its way must still arrive."""
-        sql = "SELECT id, content FROM outbox WHERE tag = ?"
-        for row, stored in self._db.query(sql, self._db.tag(name)):
-            if isinstance(item := self._decode(stored), fleet.Accepted) or item.template:
-                self.remove(row)
-
-    def _decode(self, stored: bytes) -> fleet.Offer | fleet.Accepted | _UnsentChange:
-        content = self._db.decrypt(self._db.secret, "outbox", stored)
-        return _ITEMS.decode(content)
-
-    def _as_change(self, item: _UnsentChange) -> fleet.Change:
-        """Format 1 did not store the operation, but the answer or the customer's state shows it."""
-        customer, answer = self._customers.find(item.customer), self._answers.find(item.request)
-        if not customer:
-            op = Op.ERASE
-        elif not item.template:
-            op = Op.LOCK if customer.locked else Op.UNLOCK
-        else:
-            op = answer.op if answer else Op.ENROL if customer.version == 1 else Op.REPLACE
-        return fleet.Change(item.request, op, item.customer, item.template)
-
-
-_ITEMS: msgspec.msgpack.Decoder[fleet.Offer | fleet.Accepted | _UnsentChange]
-_ITEMS = msgspec.msgpack.Decoder(fleet.Offer | fleet.Accepted | _UnsentChange)
+        """Drop the customer's pen data. A change without any must still reach the office."""
+        has_pen_data = "op IS NULL OR op NOT IN ('erase', 'lock', 'unlock')"
+        self._db.query(f"DELETE FROM outbox WHERE tag = ? AND ({has_pen_data})", self._db.tag(name))
 
 
 class OfficeState:
@@ -127,9 +102,9 @@ class OfficeState:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def join(self, office_id: str) -> None:
-        """To a new office, every customer is the box's own again."""
-        self.forget_stale()
+    def join(self, office_id: str | None) -> None:
+        """With a new office, or with none, every customer is the box's own again."""
+        self._db.query("DELETE FROM customers WHERE stale")
         self._db.query("UPDATE customers SET as_of = NULL WHERE as_of IS NOT NULL")
         self._db.query("DELETE FROM outbox")
         self._db.query("DELETE FROM orders")
@@ -137,9 +112,6 @@ class OfficeState:
         self._db.query(sql, office_id)
         self.move_to(fleet.Position())
         self.mark_synced(ago_s=0)
-
-    def forget_stale(self) -> None:
-        self._db.query("DELETE FROM customers WHERE stale")
 
     @property
     def id(self) -> str | None:
@@ -183,7 +155,7 @@ class OfficeState:
     def has_order(self, order_id: str) -> bool:
         return bool(self._db.query("SELECT 1 FROM orders WHERE id = ?", order_id))
 
-    def lost_orders(self, limit: int = fleet.MAX_RETURNED) -> list[bytes]:
+    def lost_orders(self, limit: int = -1) -> list[bytes]:
         sql = "SELECT token FROM orders WHERE lost = 1 ORDER BY number LIMIT ?"
         return [token for (token,) in self._db.query(sql, limit)]
 

@@ -103,6 +103,19 @@ MIGRATIONS: list[list[str]] = [
             lost INTEGER NOT NULL  -- the office may no longer have it
         ) STRICT""",
         "CREATE INDEX orders_by_number ON orders (lost, number)",
+        # Format 1 stored an unsent change without its operation. The answer names it, and if that
+        # is pruned, the customer's row shows it, but only until the box changes that row again.
+        "ALTER TABLE outbox ADD COLUMN op TEXT",
+        """UPDATE outbox SET op = coalesce(
+            (SELECT op FROM answers WHERE answers.request = outbox.request),
+            (SELECT CASE
+                WHEN length(outbox.content) > 1000 THEN iif(version = 1, 'enrol', 'replace')
+                ELSE iif(rejections >= 5, 'lock', 'unlock')  -- it is too short for a template
+            END FROM customers WHERE customers.tag = outbox.tag),
+            'erase'
+        ) WHERE request IS NOT NULL""",
+        # Format 1 also left an empty row when it changed a customer who was not cached.
+        "DELETE FROM customers WHERE id NOT IN (SELECT customer FROM templates)",
     ],
     ["ALTER TABLE customers ADD COLUMN incompletes INTEGER NOT NULL DEFAULT 0"],
 ]

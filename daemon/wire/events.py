@@ -62,6 +62,7 @@ class StabilityEvent(Struct, frozen=True, tag="stability"):
     strokes: int | None = None
     snr_db: float | None = None
     reason: Reason | None = None
+    order: int | None = None
 
 
 class AdminAction(StrEnum):
@@ -89,7 +90,7 @@ class AdminEvent(Struct, frozen=True, tag="admin", omit_defaults=True):
     references: int | None = None
     complexity: float | None = None
     consistency: float | None = None
-    order: int | None = None  # This numbers the office's order that was carried out.
+    order: int | None = None
     backup_epoch: str | None = None  # For `restore`, the backup's own events end here.
     backup_seq: int | None = None
     public_key: str | None = None  # For `rotate`, this key will take over.

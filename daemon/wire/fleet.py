@@ -79,6 +79,7 @@ class Sync(MessageBody, frozen=True):
     state: DeviceState
     reason: Text | None
     pad: Text | None
+    acknowledged: Position = Position()  # This is from the refusal of the previous heartbeat.
 
 
 class Fetch(MessageBody, frozen=True):
@@ -99,6 +100,7 @@ class Change(MessageBody, frozen=True):
     template: bytes | None = None
     based_on: bytes | None = None  # For `confirm`, this is the digest of the former template.
     dry_run: bool = False
+    salt: bytes = b""  # It tells this change from an earlier one with the same request id.
 
 
 class Offer(MessageBody, frozen=True):
@@ -127,8 +129,8 @@ class Synced(MessageBody, frozen=True):
 class Standing(MessageBody, frozen=True):
     version: int = 0  # It is 0 if the office has no template.
     digest: bytes = b""
+    enrolled: bool = False  # A restored office may know this, and still await the template.
     erased: bool = False
-    awaited: bool = False  # A restored office knows of a template, and waits for a box to offer it.
     locked: bool = False
     rejections: int = 0  # These are the rejections in a row, at all boxes.
     signed_seq: int = 0  # That count includes the box's events up to this.
@@ -137,7 +139,7 @@ class Standing(MessageBody, frozen=True):
 
 
 class Committed(MessageBody, frozen=True):
-    version: int  # This is the new template's version, or else the one that the customer had.
+    version: int  # It is that of the new or the latest template, or 0 if they were not enrolled.
     standing: Standing
 
 
@@ -147,6 +149,7 @@ class Receipt(MessageBody, frozen=True):
 
 class Refusal(MessageBody, frozen=True):
     reason: Reason
+    acknowledged: Position = Position()  # The chain up to here holds the returned orders.
 
 
 class Behind(MessageBody, frozen=True):

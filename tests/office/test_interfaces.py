@@ -99,7 +99,9 @@ def test_an_operator_approves_erases_and_revokes(fleet, shops, office):
     north, south = shops
     assert office("key").strip() == str(fleet.database.key.public)
     assert "approved, may change" in office("devices")
-    assert json.loads(office("approve", south.key_id, "--json"))["may_change"] is False
+    for options, may_change in (([], True), (["--verify-only"], False)):
+        approved = json.loads(office("approve", south.key_id, *options, "--json"))
+        assert approved["may_change"] is may_change
     office("lock", "alice")
     assert north.genuine()[1] == "locked"
     office("unlock", "alice")

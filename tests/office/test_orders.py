@@ -1,16 +1,19 @@
 """Erasures and locks, at every box."""
 
+import json
 import shutil
 
 import pytest
 from msgspec.structs import replace
 
 from paraph.daemon.office_client.cache import apply_order
+from paraph.daemon.wire.events import StabilityEvent
 from paraph.daemon.wire.fleet import Order, Position, SignedOrder, Sync
 from paraph.office import orders
 from paraph.office.devices import Rights
 from tests.daemon.box import ending, genuine, stranger
 from tests.office.fleet import SYNC_S, but
+from tests.rig import new_id
 
 ACCEPTED = ("accepted", None)
 GONE, LOCKED = ("no_decision", "not_enrolled"), ("no_decision", "locked")
@@ -232,3 +235,42 @@ def test_an_operators_lock_counts_no_rejections(fleet, shops):
     fleet.order("lock")
     assert shops[1].genuine() == LOCKED
     assert (fleet.master().rejections, shops[1].store.customers.find("alice").rejections) == (0, 0)
+
+
+def test_without_its_office_a_box_changes_no_copy_until_it_has_left_for_good(fleet, shops):
+    _, south = shops
+    verified, refused = south.answers[-1]["request_id"], ("failed", "not_permitted")
+    south.config = replace(south.config, office=None)
+    south.start()
+    for op in ("erase", "lock", "unlock", "replace"):
+        assert ending(south.ask(op, customer="alice")) == refused
+    assert ending(south.ask("confirm", target=verified)) == refused
+    assert (south.genuine(), south.enrolment(customer="bob")) == (ACCEPTED, ("done", None))
+    assert ending(south.ask("lock", customer="bob")) == ("done", None)
+    south.ask("resume")
+    assert ending(south.ask("erase", customer="alice")) == ("done", None)
+
+
+def test_a_request_id_that_the_box_has_forgotten_makes_a_new_change(fleet, shops):
+    north, _ = shops
+    request_id = north.ask("lock", customer="alice")["request_id"]
+    fleet.order("unlock")
+    fleet.run(25 * 3600)
+    north.answers.clear()
+    assert ending(north.ask("lock", request_id=request_id, customer="alice")) == ("done", None)
+    assert fleet.master().locked
+
+
+def test_no_late_event_names_a_customer_who_was_erased_and_enrolled_anew(fleet, shops):
+    north, south = shops
+    south.online = False
+    south.genuine()
+    south.ask("cancel", target=south.send("verify", customer="alice", transaction="t"))
+    with south.store.transaction():
+        south.store.events.append(StabilityEvent(new_id(), "alice", "verify", 0.8))
+    late = [json.dumps(event).encode() for event in south.events()]
+    fleet.order("erase")
+    north.enrol()
+    fleet.handler.store_events(late)
+    assert len(fleet.events(south)) == len(late)
+    assert named(fleet.events(south)) == []

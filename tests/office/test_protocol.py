@@ -11,7 +11,7 @@ import os
 import sqlite3
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from unittest.mock import patch
@@ -32,6 +32,7 @@ from sqlalchemy import select
 from paraph.daemon.maintenance.backup import back_up
 from paraph.daemon.maintenance.restore import restore
 from paraph.daemon.store.keys import read_keys
+from paraph.daemon.wire import fleet as wire
 from paraph.daemon.wire.fleet import OrderKind, digest_of
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.daemon.wire.operations import Op, Request
@@ -48,6 +49,7 @@ BOXES = st.integers(0, 2)
 NAMES = st.sampled_from(["alice", "bob"])
 OPS = st.sampled_from([*["enrol", "replace"] * 2, "confirm", "erase", "lock", "unlock", "verify"])
 RECOVERY = PrivateKey.generate()
+ALL = 400  # No conversation has this many messages.
 YEAR_S = 365 * 86_400
 MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
@@ -75,8 +77,9 @@ class Card:
 class Protocol(RuleBasedStateMachine):
     steps = 0
 
-    @initialize()
-    def start(self):
+    @initialize(page=st.sampled_from([2, 2, 2, wire.MAX_RETURNED]))
+    def start(self, page):
+        """Most runs return lost orders in small pages, so that faults fall between two pages."""
         self.folder = tempfile.TemporaryDirectory(dir=MEMORY)
         self.fleet = Fleet(Path(self.folder.name))
         self.commits, self.approvals, self.in_flight = [], {}, []
@@ -91,8 +94,9 @@ class Protocol(RuleBasedStateMachine):
             self.commits.append(Commit(order, options.get("request_id"), saw_all))
             return order
 
-        self.watching = patch.object(Changes, "issue", watched)
-        self.watching.start()
+        self.patches = ExitStack()
+        self.patches.enter_context(patch.object(Changes, "issue", watched))
+        self.patches.enter_context(patch.object(wire, "MAX_RETURNED", page))
         self.boxes = [self.new_box(name) for name in ("north", "south", "east")]
         for box in self.boxes:
             self.approve_box(box)
@@ -123,7 +127,7 @@ class Protocol(RuleBasedStateMachine):
             box.hear(content)
             self.note_heard(box)
 
-    def exchange(self, box, most=60):
+    def exchange(self, box, most=ALL):
         """Carry the box's new messages in order, and leave those that were late before."""
         late, self.in_flight = self.in_flight, []
         for _ in range(most):
@@ -134,7 +138,7 @@ class Protocol(RuleBasedStateMachine):
                     break
             self.deliver(self.in_flight.pop(0))
         else:
-            assert most < 60, "the box and the office never stop talking"
+            assert most < ALL, "the box and the office never stop talking"
         self.in_flight = [*late, *self.in_flight][-30:]
 
     def note_chain(self):
@@ -172,7 +176,7 @@ class Protocol(RuleBasedStateMachine):
     @rule(
         box=BOXES,
         seconds=st.sampled_from([1, 4, SYNC_S, SYNC_S]),
-        most=st.sampled_from([1, 2, 3, 60, 60, 60]),
+        most=st.sampled_from([1, 2, 3, ALL, ALL, ALL]),
     )
     def time_passes(self, box, seconds, most):
         self.fleet.clock.advance(seconds)
@@ -180,7 +184,7 @@ class Protocol(RuleBasedStateMachine):
 
     # The tills and the operator.
 
-    @rule(box=BOXES, op=OPS, name=NAMES, most=st.sampled_from([0, 1, 2, 3, 60, 60, 60, 60]))
+    @rule(box=BOXES, op=OPS, name=NAMES, most=st.sampled_from([0, 1, 2, 3, ALL, ALL, ALL, ALL]))
     def a_request(self, box, op, name, most):
         box, fields = self.boxes[box], {"customer": name}
         rules = box.controller.rules
@@ -191,7 +195,7 @@ class Protocol(RuleBasedStateMachine):
             fields["target"] = self.stored_signature(box, name)
         extra = {"verify": {"transaction": "t", "timeout_s": 1}}.get(op, {})
         box.asked.append(box.send(op, **fields | extra))
-        self.exchange(box, 60 if op in ("enrol", "replace") else most)
+        self.exchange(box, ALL if op in ("enrol", "replace") else most)
         if (session := box.controller.state.session) and session.enrolling:
             for attempt in range(session.wanted):
                 box.sign(genuine(attempt))
@@ -280,7 +284,7 @@ class Protocol(RuleBasedStateMachine):
         """Single steps would seldom make a returned order meet a newer one."""
         self.an_office_backup()
         for box, op in lost:
-            self.a_request(box=box, op=op, name=name, most=60)
+            self.a_request(box=box, op=op, name=name, most=ALL)
         self.an_office_restore(which=-1)
         for box, op in since:
             if box is None:
@@ -288,7 +292,28 @@ class Protocol(RuleBasedStateMachine):
                     kind="erase" if op in ("erase", "enrol") else "lock", name=name
                 )
             else:
-                self.a_request(box=box, op=op, name=name, most=60)
+                self.a_request(box=box, op=op, name=name, most=ALL)
+
+    @precondition(lambda self: len(self.commits) < wire.MAX_RETURNED + 20)
+    @rule(box=BOXES, name=NAMES, refused=st.booleans())
+    def a_restore_that_loses_more_than_a_page(self, box, name, refused):
+        """Only one box has heard of the orders, and the office may since have shut it out."""
+        self.an_office_backup()
+        for _ in range(wire.MAX_RETURNED + 1):
+            self.fleet.order("erase", f"other-{next(self.numbers)}")
+        self.a_request(box=box, op="erase", name=name, most=ALL)
+        self.an_office_restore(which=-1)
+        if refused:
+            self.a_revocation(box=box)
+
+    @rule(box=BOXES)
+    def an_eviction(self, box):
+        box = self.boxes[box]
+        with box.store.transaction():
+            box.store.query("DELETE FROM signatures")
+            box.store.cache.evict(keep=0)
+        held = {self.held(box, name) for name in ("alice", "bob")}
+        box.card.templates &= held  # A box cannot offer a template that it has evicted.
 
     @rule(box=BOXES)
     def a_box_backup(self, box):
@@ -312,7 +337,7 @@ class Protocol(RuleBasedStateMachine):
     def held(self, box, name):
         """The digest of the template that the box would verify with, if it had no office."""
         customer = box.store.customers.find(name)
-        usable = customer and not box.store.cache.of(customer).stale
+        usable = customer and not customer.stale
         return digest_of(box.store.customers.template(customer)) if usable else None
 
     def templates_before(self, commit):
@@ -349,6 +374,7 @@ class Protocol(RuleBasedStateMachine):
         self.heal()
         for index, commit in enumerate(self.commits):
             order = commit.order
+            assert order.id in self.chain or order.id not in surviving, commit
             undone_by_operator = self.approvals.get(order.subject, 0) > index
             if order.kind == "revoke" and order.id in surviving and not undone_by_operator:
                 assert self.trust(order.subject) != "approved", commit
@@ -407,7 +433,7 @@ class Protocol(RuleBasedStateMachine):
                 if sys.exception() is None:
                     self.the_network_heals_and_nothing_is_undone()
             finally:
-                self.watching.stop()
+                self.patches.close()
                 for box in self.boxes:
                     box.store.close()
                 self.fleet.database.close()

@@ -11,10 +11,12 @@ from paraph.daemon.maintenance.public_keys import PinnedKey
 from paraph.daemon.maintenance.restore import restore
 from paraph.daemon.maintenance.rotate import rotate
 from paraph.daemon.store.keys import DEVICE_KEY, read_keys
-from paraph.daemon.wire.fleet import Sync
+from paraph.daemon.wire.fleet import MAX_RETURNED, Change, Sync
 from paraph.daemon.wire.keys import PrivateKey
+from paraph.office import customers
+from paraph.office.devices import Rights
 from tests.daemon.box import ending, stranger
-from tests.office.fleet import but
+from tests.office.fleet import SYNC_S, but
 
 RECOVERY = PrivateKey.generate()
 ACCEPTED, DONE = ("accepted", None), ("done", None)
@@ -200,4 +202,128 @@ def test_rejections_still_count_after_events_that_name_lost_orders(fleet, shops)
     fleet.settle()
     fleet.carries = lambda payload: json.loads(payload)["device"] == "south"
     assert [south.forged()[1] for _ in range(6)] == ["mismatch"] * 5 + ["locked"]
+    assert fleet.master().locked
+
+
+@pytest.mark.parametrize("op", ["enrol", "unlock"])
+def test_a_returned_order_lifts_no_lock_by_rejections_that_came_since(fleet, shops, op):
+    north, south = shops
+    name, earlier = "bob" if op == "enrol" else "alice", fleet.back_up()
+    south.online = False
+    assert (
+        north.enrolment(op, name) if op == "enrol" else ending(north.ask(op, customer=name))
+    ) == DONE
+    north.online, south.online = False, True
+    fleet.restore(earlier)
+    if op == "enrol":
+        south.enrol(name)
+    for _ in range(5):
+        south.forged(name)
+    north.online = True
+    fleet.settle()
+    assert (north.genuine(name)[1], south.genuine(name)[1]) == ("locked", "locked")
+
+
+def test_rejections_after_a_lost_unlock_still_count(fleet, shops):
+    north, south = shops
+    earlier = fleet.back_up()
+    fleet.order("unlock")
+    fleet.settle()
+    south.online = False
+    for _ in range(5):
+        south.forged()
+    fleet.restore(earlier)
+    south.online = True
+    fleet.settle()
+    assert (north.genuine()[1], south.genuine()[1]) == ("locked", "locked")
+
+
+def test_an_unlock_stays_when_the_events_that_locked_are_counted_again(fleet, shops):
+    north, south = shops
+    earlier = fleet.back_up()
+    for _ in range(5):
+        south.forged()
+    sent = [json.dumps(event).encode() for event in south.events()]
+    fleet.order("unlock")
+    fleet.settle()
+    fleet.restore(earlier)
+    fleet.handler.store_events(sent)
+    assert fleet.master().locked
+    fleet.settle()
+    assert (north.genuine(), fleet.orders().count("lock")) == (ACCEPTED, 1)
+
+
+@pytest.mark.parametrize("trust", ["unapproved", "revoked"])
+def test_a_refused_box_returns_every_page_once_after_each_restore(fleet, trust):
+    earlier = fleet.back_up()
+    box, lost = fleet.box("north"), 2 * MAX_RETURNED + 1
+    earlier = fleet.back_up() if trust == "revoked" else earlier
+    for number in range(lost):
+        fleet.order("erase", f"customer-{number}")
+    fleet.settle()
+    for _ in range(2):
+        fleet.restore(earlier)
+        if trust == "revoked":
+            fleet.revoke(box)
+        fleet.settle()
+        assert fleet.orders().count("erase") == lost
+        assert fleet.handler.read(fleet.asked[-1]).question.body.returned == []
+
+
+def test_a_revocation_holds_for_a_key_that_the_restored_office_never_heard_of(fleet, shops):
+    earlier, stolen = fleet.back_up(), fleet.box("stolen")
+    assert stolen.genuine() == ACCEPTED
+    stolen.online = False
+    fleet.revoke(stolen)
+    fleet.settle()
+    fleet.restore(earlier)
+    fleet.settle()
+    stolen.online = True
+    fleet.settle()
+    assert stolen.genuine() == ("no_decision", "revoked")
+
+
+def test_a_customer_whose_template_is_lost_is_awaited_and_can_be_replaced_or_erased(fleet):
+    north, east = fleet.box("north", max_cached=1), fleet.box("east", rights=Rights.ENROL)
+    earlier = fleet.back_up()
+    for name in ("alice", "bob", "carol"):
+        north.enrol(name)
+        fleet.run(1)
+    with north.store.transaction():
+        north.store.query("DELETE FROM signatures")
+    fleet.settle()
+    fleet.restore(earlier)
+    fleet.settle()
+    with fleet.database.reading() as connection:
+        assert customers.awaited(connection) == ["alice", "bob"]
+    assert east.enrolment(writer=stranger) == ("failed", "already_enrolled")
+    assert north.enrolment("replace") == ending(north.ask("erase", customer="bob")) == DONE
+    with fleet.database.reading() as connection:
+        assert customers.awaited(connection) == []
+
+
+def test_a_box_writes_no_second_event_for_an_order_that_comes_again(fleet, shops):
+    north, _ = shops
+    for op in ("lock", "unlock"):
+        north.ask(op, customer="alice")
+    earlier = fleet.back_up()
+    north.ask("erase", customer="alice")
+    fleet.settle()
+    written = north.store.events.last_seq
+    fleet.restore(earlier)
+    with fleet.database.changing() as connection:  # The box must then go back to the start.
+        connection.exec_driver_sql("UPDATE devices SET cursor = 0")
+    fleet.settle()
+    assert north.store.events.last_seq == written
+
+
+def test_a_change_that_had_lapsed_cannot_be_played_to_a_restored_office(fleet, shops):
+    fleet.order("lock")
+    fleet.run(SYNC_S)
+    earlier, fleet.passes = fleet.back_up(), but(Change)
+    assert ending(shops[0].ask("unlock", customer="alice")) == ("failed", "unconfirmed")
+    recorded = fleet.asked[-1]
+    fleet.run(SYNC_S)
+    fleet.restore(earlier)
+    fleet.answer(recorded)
     assert fleet.master().locked

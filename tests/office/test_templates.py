@@ -3,8 +3,12 @@
 import pytest
 from msgspec.structs import replace
 
-from paraph.daemon.wire.fleet import Change, Offer
+from paraph.daemon.wire.fleet import MAX_FINGERPRINTS, Accepted, Change, Fetch, Offer
 from paraph.daemon.wire.operations import Op
+from paraph.models.enrolment import add_reference, enrol
+from paraph.models.policy import MAX_REFERENCES
+from paraph.models.template import encode_template
+from paraph.office import customers, references
 from paraph.office.devices import Rights
 from paraph.office.message_handler import MessageHandler
 from tests.daemon.box import ending, genuine, stranger
@@ -285,3 +289,61 @@ def test_a_box_that_is_revoked_after_its_change_does_not_deny_the_change(fleet, 
         ("failed", "unconfirmed"),
         True,
     )
+
+
+def report(fleet, box, fingerprint, unix_s):
+    with box.store.transaction():
+        box.store.outbox.add(Accepted("alice", 99, unix_s, fingerprint))
+    fleet.run()
+
+
+def fingerprints(fleet):
+    with fleet.database.reading() as connection:
+        key = fleet.database.key
+        return customers.standing(connection, key, "alice", Fetch("alice", "epoch")).fingerprints
+
+
+@pytest.mark.parametrize(
+    "malformed", [b"", b"odd", bytes(766), bytes(768), b"\xff" * 768, b"\x7b" * 768]
+)
+def test_a_malformed_fingerprint_stops_no_decision_and_hides_no_replay(fleet, shops, malformed):
+    north, south = shops
+    report(fleet, north, malformed, fleet.clock.unix())
+    assert ending(south.verify(genuine(30))) == ACCEPTED
+    assert ending(north.verify(genuine(30))) == ("rejected", "replay")
+
+
+def test_fingerprints_from_the_future_make_way_and_a_replacement_clears_all(fleet, shops):
+    north, _ = shops
+    for number in range(MAX_FINGERPRINTS):
+        report(fleet, north, bytes([number]), float("inf") if number % 2 else float("nan"))
+    fleet.run(1)
+    report(fleet, north, b"newest", fleet.clock.unix())
+    assert fingerprints(fleet)[-1] == b"newest"
+    assert (north.enrolment("replace"), fingerprints(fleet)) == (DONE, ())
+
+
+def test_a_box_that_may_only_enrol_cannot_replace_by_confirming(fleet, shops):
+    east, before, replies = fleet.box("east", rights=Rights.ENROL), fleet.master().digest, []
+    for template in (encode_template(enrol([stranger(n) for n in range(6)])), b"no template"):
+        change = Change("0" * 32, Op.CONFIRM, "alice", template, before)
+        east.service.office.rpc.ask("key", change, replies.append)
+        fleet.run()
+    assert [reply.reason for reply in replies] == ["not_permitted"] * 2
+    assert fleet.master().digest == before
+
+
+def test_a_full_template_may_drop_only_one_of_its_later_references():
+    signatures = [genuine(attempt) for attempt in range(MAX_REFERENCES)]
+    full = enrol(signatures)
+    changed = [add_reference(full, genuine(30)), enrol(signatures[1:]), enrol(signatures[:-2])]
+    kept = [references.are_kept(encode_template(full), encode_template(each)) for each in changed]
+    assert kept == [True, False, False]
+
+
+def test_approving_again_keeps_the_rights_unless_others_are_given(fleet, shops):
+    north, _ = shops
+    fleet.approve(north, rights=None)
+    assert ending(north.ask("lock", customer="alice")) == DONE
+    fleet.approve(north, rights=Rights.VERIFY)
+    assert ending(north.ask("unlock", customer="alice")) == ("failed", "not_permitted")

@@ -1,0 +1,38 @@
+"""Compares the references of two templates. `models` cannot do it here, as it loads numpy."""
+
+import zlib
+
+from msgspec import Raw, Struct, msgpack
+
+from paraph.models.policy import MIN_REFERENCES
+
+MAX_UNPACKED_BYTES = 32 << 20
+
+
+class _Reference(Struct):
+    x_mm: Raw
+    y_mm: Raw
+
+
+class _Template(Struct):
+    references: list[_Reference]
+
+
+class _Container(Struct):
+    body: bytes
+
+
+def are_kept(former: bytes, template: bytes) -> bool:
+    """Whether `template` only adds to `former`. A full one drops a reference, but no early one."""
+    try:
+        before, after = _references(former), _references(template)
+    except (ValueError, zlib.error, RecursionError):
+        return False
+    dropped = [index for index, reference in enumerate(before) if reference not in after]
+    return not dropped or (len(dropped) == 1 and dropped[0] >= MIN_REFERENCES)
+
+
+def _references(template: bytes) -> list[_Reference]:
+    packed = msgpack.decode(template, type=_Container).body
+    body = zlib.decompressobj().decompress(packed, MAX_UNPACKED_BYTES)
+    return msgpack.decode(body, type=_Template).references
