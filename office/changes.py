@@ -7,6 +7,7 @@ the one that takes something away wins.
 
 import hashlib
 import secrets
+from functools import partial
 
 import msgspec
 from msgspec import Struct
@@ -46,6 +47,7 @@ class Changes:
 
     def __init__(self, connection: Connection, keys: OfficeKeys, now_unix: float) -> None:
         self.connection, self._keys, self.now_unix = connection, keys, now_unix
+        self._alert = partial(raise_alert, connection, now_unix=now_unix)
 
     def issue(
         self,
@@ -83,7 +85,7 @@ class Changes:
         name, customer = change.customer, customers.find(self.connection, change.customer)
         order_id = hashlib.sha256(msgspec.msgpack.encode((device.name, change))).hexdigest()[:32]
         if earlier := orders.with_ids(self.connection, [order_id]):
-            return fleet.Committed(earlier[0].version, self._standing(name))
+            return replace(self._standing(name), committed=earlier[0].version)
         if not device.may(change.op):
             return fleet.Refusal(Reason.NOT_PERMITTED)
         if not fresh:
@@ -95,7 +97,7 @@ class Changes:
             if not references.are_kept(former or b"", change.template):
                 return fleet.Refusal(Reason.NOT_PERMITTED)
         if change.dry_run:
-            return fleet.Receipt()
+            return self._standing(name)
         record = self.issue(
             OrderKind(change.op),
             name,
@@ -106,7 +108,7 @@ class Changes:
         )
         if change.op is Op.REPLACE:
             self._alert(Alert.REPLACED, record.number, device.name, name)
-        return fleet.Committed(record.version, self._standing(name))
+        return replace(self._standing(name), committed=record.version)
 
     def take_offer(self, device: Device, offer: fleet.Offer) -> fleet.ReplyBody:
         """Take the template of an order that was taken back, or of a customer who is new here."""
@@ -140,7 +142,7 @@ class Changes:
                 what = f"revoke {record.subject}" if is_key else record.kind
                 fate = "carried out again" if done else "overruled by a later order"
                 name = None if is_key else record.subject
-                self._alert(Alert.RESTORED, record.id, box, name, f"{what} was {fate}")
+                self._alert(Alert.RESTORED, record.id, box, name, detail=f"{what} was {fate}")
         rows = orders.with_ids(self.connection, [record.id for record in records])
         return [orders.signed(row) for row in rows]
 
@@ -180,11 +182,6 @@ class Changes:
 
     def _standing(self, name: str) -> fleet.Standing:
         return customers.standing(self.connection, self._keys.current, name)
-
-    def _alert(
-        self, kind: Alert, occasion: object, box: str, name: str | None, detail: str | None = None
-    ) -> None:
-        raise_alert(self.connection, kind, occasion, box, name, self.now_unix, detail)
 
 
 def _effect(customer: CustomerRecord, record: OrderRecord) -> dict[str, object]:

@@ -18,21 +18,17 @@ class _Template(Struct):
     references: list[_Reference]
 
 
-class _Container(Struct):
-    body: bytes
-
-
 def are_kept(former: bytes, template: bytes) -> bool:
     """Whether `template` only adds to `former`. A full one drops a reference, but no early one."""
     try:
         before, after = _references(former), _references(template)
-    except (ValueError, zlib.error, RecursionError):
+    except (ValueError, KeyError, TypeError, zlib.error, RecursionError):
         return False
     dropped = [index for index, reference in enumerate(before) if reference not in after]
     return not dropped or (len(dropped) == 1 and dropped[0] >= MIN_REFERENCES)
 
 
 def _references(template: bytes) -> list[_Reference]:
-    packed = msgpack.decode(template, type=_Container).body
+    packed = msgpack.decode(template)["body"]
     body = zlib.decompressobj().decompress(packed, MAX_UNPACKED_BYTES)
     return msgpack.decode(body, type=_Template).references

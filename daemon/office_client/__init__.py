@@ -81,15 +81,14 @@ class OfficeClient:
         self, call: Call, change: fleet.Change, was_own: bool, reply: fleet.ReplyBody
     ) -> Event:
         if isinstance(reply, fleet.Refusal):
-            # An office that has shut the box out does not say what became of an earlier copy.
+            # An office that has shut the box out does not say what became of an earlier attempt.
             in_doubt = self.rpc.problem is reply.reason and self.rpc.changes_sent(call.key) > 1
             return Failed(call.key, Reason.UNCONFIRMED if in_doubt else reply.reason)
-        if not isinstance(reply, fleet.Committed):
-            return OfficeAgreed(call.key, change.customer)
-        cache.apply_standing(self._store, change.customer, reply.standing, change.template)
-        if not (reply.version or was_own) and call.op is Op.ERASE:
+        assert isinstance(reply, fleet.Standing)
+        cache.apply_standing(self._store, change.customer, reply, change.template)
+        if not (reply.committed or was_own) and call.op is Op.ERASE:
             return Failed(call.key, Reason.NOT_ENROLLED)
-        return OfficeAgreed(call.key, change.customer, reply.version)
+        return OfficeAgreed(call.key, change.customer, reply.committed)
 
     def _without_office(self, call: Call) -> Event:
         """Fall back on the cache. An open question stays open, as a late reply is still better."""

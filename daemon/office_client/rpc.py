@@ -3,7 +3,7 @@
 import math
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from paraph.daemon.config import OfficeSettings
 from paraph.daemon.machine.events import Event
@@ -23,19 +23,19 @@ SLOWEST_REPEAT_S = 8.0
 RENEW_S = 30  # A question gets a new nonce this often, so no reply can be older than this.
 NOTE_SYNC_EVERY_S = 600  # Storing the time of each reply would wear the card.
 
+OnReply = Callable[[fleet.ReplyBody], Event | None]
+
 
 @dataclass
 class _OpenQuestion:
     body: fleet.QuestionBody
-    on_reply: Callable[[fleet.ReplyBody], Event | None]
+    on_reply: OnReply
     asked_mono: float
-    background: bool  # It is dropped instead of renewed, because its content goes out of date.
-    nonce: str = ""
-    position: fleet.Position | None = None
-    message: Message | None = None
-    sealed_mono: float = math.inf
-    due_mono: float = -math.inf
     sent: int = 0
+    nonce: str = ""
+    position: fleet.Position = field(default_factory=fleet.Position)
+    nonce_mono: float = math.inf  # The nonce was drawn, and the position read, at this time.
+    due_mono: float = -math.inf
 
 
 class RpcClient:
@@ -62,16 +62,9 @@ class RpcClient:
         """How long ago the box last knew that it had every order."""
         return min(self._store.clock.mono() - self._synced_mono, self._store.office.since_sync_s)
 
-    def ask(
-        self,
-        key: str,
-        body: fleet.QuestionBody,
-        on_reply: Callable[[fleet.ReplyBody], Event | None],
-        *,
-        background: bool = False,
-    ) -> None:
+    def ask(self, key: str, body: fleet.QuestionBody, on_reply: OnReply) -> None:
         """Replace any question with this key. `on_reply` runs inside a transaction."""
-        self._open[key] = _OpenQuestion(body, on_reply, self._store.clock.mono(), background)
+        self._open[key] = _OpenQuestion(body, on_reply, self._store.clock.mono())
         self.send_due()
 
     def withdraw(self, key: str) -> None:
@@ -92,11 +85,12 @@ class RpcClient:
         for key, question in list(self._open.items()):
             if question.sent and now_mono > question.asked_mono + self._settings.timeout_s:
                 self.problem = self.problem or Reason.OFFICE_UNREACHABLE
-            if now_mono > question.sealed_mono + RENEW_S:
+            if now_mono > question.nonce_mono + RENEW_S:
                 self._renew(key)
+        for question in self._open.values():
             # Until a restored office has its lost orders back, its answers may be wrong.
             trusted = isinstance(question.body, fleet.Sync) or not self._store.office.lost_orders(1)
-            if key in self._open and trusted and now_mono >= question.due_mono:
+            if trusted and now_mono >= question.due_mono:
                 self._send(question, now_mono)
 
     def open_reply(self, payload: bytes) -> OpenedEnvelope | None:
@@ -119,24 +113,20 @@ class RpcClient:
         return None
 
     def _send(self, question: _OpenQuestion, now_mono: float) -> None:
-        if not question.message:
-            question.nonce, question.sealed_mono = secrets.token_urlsafe(16), now_mono
-            question.position, topic = self._store.office.position, self._topics.office_ask
-            content = fleet.Question(question.position, self._ticket, question.body)
-            office = self._settings.public_key
-            question.message = Message(
-                topic, seal_envelope(topic, question.nonce, content, self.key, office)
-            )
-        if self.publisher.ask_office(question.message):
-            waited_s, question.sent = now_mono - question.sealed_mono, question.sent + 1
+        if not question.nonce:
+            question.nonce, question.nonce_mono = secrets.token_urlsafe(16), now_mono
+            question.position = self._store.office.position
+        content = fleet.Question(question.position, self._ticket, question.body)
+        topic, office = self._topics.office_ask, self._settings.public_key
+        envelope = seal_envelope(topic, question.nonce, content, self.key, office)
+        if self.publisher.ask_office(Message(topic, envelope)):
+            waited_s, question.sent = now_mono - question.nonce_mono, question.sent + 1
             question.due_mono = now_mono + min(max(waited_s, FIRST_REPEAT_S), SLOWEST_REPEAT_S)
 
     def _renew(self, key: str) -> None:
-        """Ask again under a new nonce, and from the box's present position."""
-        if (question := self._open.pop(key, None)) and not question.background:
-            question.nonce, question.message = "", None
-            question.sealed_mono, question.due_mono = math.inf, -math.inf
-            self._open[key] = question
+        """Ask again under a new nonce. A heartbeat is dropped instead, and is written anew."""
+        if (old := self._open.pop(key, None)) and not isinstance(old.body, fleet.Sync):
+            self._open[key] = _OpenQuestion(old.body, old.on_reply, old.asked_mono, old.sent)
 
     def _follow(self, question: _OpenQuestion, reply: fleet.Reply) -> fleet.ReplyBody | None:
         """Bring the store up to the reply. Return its body, unless the box must ask again."""
@@ -158,7 +148,7 @@ class RpcClient:
         for order in reply.kept:
             office.keep(order)
         if body and reply.position and not office.lost_orders(1):
-            self._synced_mono = max(self._synced_mono, question.sealed_mono)
+            self._synced_mono = max(self._synced_mono, question.nonce_mono)
             if office.since_sync_s > NOTE_SYNC_EVERY_S:
                 office.mark_synced(ago_s=store.clock.mono() - self._synced_mono)
         return body

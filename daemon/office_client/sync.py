@@ -32,7 +32,7 @@ class BackgroundSync:
         if not rpc.is_open("sync") and (rpc.has_news or now_mono >= self._sync_due_mono):
             sync, rpc.has_news, self._sync_due_mono = self._sync(status), False, -math.inf
             on_reply = partial(self._on_synced, sync, self._store.events.sent_seq)
-            rpc.ask("sync", sync, on_reply, background=True)
+            rpc.ask("sync", sync, on_reply)
         rpc.send_due()
 
     def _sync(self, status: Status) -> fleet.Sync:
@@ -83,7 +83,7 @@ class BackgroundSync:
         if not item:
             self._rpc.withdraw("outbox")
         elif item != self._sending or not self._rpc.is_open("outbox"):
-            self._rpc.ask("outbox", item[1], partial(self._on_delivered, *item), background=True)
+            self._rpc.ask("outbox", item[1], partial(self._on_delivered, *item))
         self._sending = item
 
     def _on_delivered(self, row: int, item: fleet.QuestionBody, reply: fleet.ReplyBody) -> None:
@@ -94,8 +94,7 @@ class BackgroundSync:
         store.outbox.remove(row)
         if not isinstance(item, fleet.Offer | fleet.Change) or store.outbox.is_ahead(item.customer):
             return
-        standing = reply.standing if isinstance(reply, fleet.Committed) else reply
-        if isinstance(standing, fleet.Standing):
-            cache.apply_standing(store, item.customer, standing, item.template)
+        if isinstance(reply, fleet.Standing):
+            cache.apply_standing(store, item.customer, reply, item.template)
         elif item.template and (customer := store.customers.find(item.customer)):
             store.customers.update(customer, as_of=None, stale=False)

@@ -34,28 +34,17 @@ class TemplateCache:
         self._db.scrub_after_commit()
 
     def evict(self, keep: int) -> int:
-        """Drop the least recently used customers, unless a template or a signature is pending."""
+        """Drop the least recently used customers, unless a signature is stored with them."""
         [(count,)] = self._db.query("SELECT count(*) FROM customers WHERE as_of IS NOT NULL")
-        if count <= keep:
-            return 0
         evicted = self._db.query(
             """DELETE FROM customers WHERE id IN (
                 SELECT id FROM customers WHERE as_of IS NOT NULL
-                AND tag NOT IN (SELECT tag FROM outbox WHERE request IS NOT NULL)
                 AND id NOT IN (SELECT customer FROM signatures)
                 ORDER BY used_s LIMIT ?
             ) RETURNING id""",
-            min(count - keep, PRUNE_BATCH),
+            min(max(count - keep, 0), PRUNE_BATCH),
         )
         return len(evicted)
-
-
-class _UnsentChange(fleet.MessageBody, frozen=True, tag="change"):
-    """A change that a store of format 1 had answered before its office had it."""
-
-    request: str
-    customer: str
-    template: bytes | None
 
 
 class Outbox:
@@ -78,8 +67,9 @@ class Outbox:
             content = self._db.decrypt(self._db.secret, "outbox", stored)
             if not op:
                 return row, msgspec.msgpack.decode(content, type=fleet.Offer | fleet.Accepted)
-            old = msgspec.msgpack.decode(content, type=_UnsentChange)
-            return row, fleet.Change(old.request, Op[op.upper()], old.customer, old.template)
+            old = msgspec.msgpack.decode(content)  # 0.1.0 answered this change, but never sent it.
+            request_id, name, template = old["request"], old["customer"], old["template"]
+            return row, fleet.Change(request_id, Op[op.upper()], name, template)
         return None
 
     def remove(self, row: int) -> None:

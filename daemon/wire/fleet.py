@@ -92,7 +92,7 @@ class Fetch(MessageBody, frozen=True):
 
 
 class Change(MessageBody, frozen=True):
-    """Asks the office to make a change. The reply is `Committed`, or `Receipt` for a dry run."""
+    """Asks the office to make a change. The reply is `Standing`."""
 
     request_id: RequestId
     op: Op
@@ -136,11 +136,7 @@ class Standing(MessageBody, frozen=True):
     signed_seq: int = 0  # That count includes the box's events up to this.
     template: bytes | None = None
     fingerprints: tuple[bytes, ...] = ()
-
-
-class Committed(MessageBody, frozen=True):
-    version: int  # It is that of the new or the latest template, or 0 if they were not enrolled.
-    standing: Standing
+    committed: int = 0  # After a change, this is its version, or 0 if nobody was enrolled.
 
 
 class Receipt(MessageBody, frozen=True):
@@ -163,7 +159,7 @@ class Behind(MessageBody, frozen=True):
 
 
 QuestionBody = Sync | Fetch | Change | Offer | Accepted
-ReplyBody = Synced | Standing | Committed | Receipt | Refusal | Behind
+ReplyBody = Synced | Standing | Receipt | Refusal | Behind
 
 
 class Question(Struct, frozen=True):
