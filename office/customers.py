@@ -63,12 +63,6 @@ def find(connection: Connection, name: str) -> CustomerRecord:
     return find_all(connection, {name}).get(name, CustomerRecord(name))
 
 
-def awaited(connection: Connection) -> list[str]:
-    """Name those whose template a restore has lost, and no box has offered yet."""
-    lacking = select(customers.c.name).where(customers.c.version == 0, customers.c.signer_id != "")
-    return list(connection.scalars(lacking.order_by(customers.c.name)))
-
-
 def put(connection: Connection, name: str, **values: object) -> None:
     if not connection.execute(update(customers).where(customers.c.name == name), values).rowcount:
         connection.execute(insert(customers), {"name": name, **values})

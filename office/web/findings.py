@@ -9,7 +9,7 @@ from sqlalchemy import Connection, case, func, select
 from paraph.daemon.wire.answers import Outcome
 from paraph.daemon.wire.fleet import OrderKind
 from paraph.daemon.wire.health import DeviceState
-from paraph.office import customers, onsets
+from paraph.office import customers, onsets, tables
 from paraph.office.alerts import MEANINGS, Alert
 from paraph.office.devices import Trust
 from paraph.office.streams import Stream
@@ -35,7 +35,8 @@ REMEDIES = {
     "suggest a forger.",
     "locked": "Check who the customer is, and then unlock them on their page.",
     "replaced": "Ask the shop whether it checked who the customer is. If not, lock them.",
-    "restored": "Check the order. Then approve again the boxes that you approved since the backup.",
+    "awaited": "Bring every box online, as one may have it. If none has, `replace` it at a box.",
+    "restored": "Check the order. Then repeat each approval since the backup.",
     "declined": "The office's template stands. If it is the wrong one, replace it at a box.",
     "rate_limited": "If the box is stolen, revoke it. If it is only busy, raise "
     "`fetches_per_hour`.",
@@ -78,6 +79,7 @@ def findings_among(
         *_gaps(connection, now_unix),
         *_spikes(connection, now_unix),
         *(each for each in _alerts(connection, now_unix) if each.kind != RESOLVED),
+        *_awaited(connection, now_unix),
         *_erasures(connection, boxes),
     ]
     return sorted(found, key=lambda finding: KINDS.index(finding.kind))
@@ -154,6 +156,23 @@ def _lock_lasts(customer: customers.CustomerRecord | None, *, occasion: str) -> 
     """The occasion ends in the number of the order that locked. An unlock counts anew after it."""
     number = int(occasion.rpartition(" ")[2])
     return customer is not None and customer.locked and customer.counts_from < number
+
+
+def _awaited(connection: Connection, now_unix: float) -> Iterator[Finding]:
+    """Find customers whose enrolment or replacement was taken back, but not yet their template."""
+    customer = tables.customers.c
+    lacking = (
+        select(customer.name, func.min(alerts.c.box), func.max(alerts.c.at_unix))
+        .outerjoin(alerts, (alerts.c.customer == customer.name) & (alerts.c.kind == "restored"))
+        .where(customer.version == 0, customer.signer_id != "")
+        .group_by(customer.name)
+    )
+    message = "A restore lost the customer's template, and no box has offered it."
+    for name, box, at_unix in connection.execute(lacking.order_by(customer.name)):
+        since_unix = at_unix or now_unix
+        yield Finding(
+            kind="awaited", box=box or "", message=message, since_unix=since_unix, customer=name
+        )
 
 
 def _erasures(connection: Connection, boxes: list[BoxStatus]) -> Iterator[Finding]:

@@ -13,7 +13,6 @@ from paraph.daemon.maintenance.rotate import rotate
 from paraph.daemon.store.keys import DEVICE_KEY, read_keys
 from paraph.daemon.wire.fleet import MAX_RETURNED, Change, Sync
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.office import customers
 from paraph.office.devices import Rights
 from tests.daemon.box import ending, stranger
 from tests.office.fleet import SYNC_S, but
@@ -294,12 +293,10 @@ def test_a_customer_whose_template_is_lost_is_awaited_and_can_be_replaced_or_era
     fleet.settle()
     fleet.restore(earlier)
     fleet.settle()
-    with fleet.database.reading() as connection:
-        assert customers.awaited(connection) == ["alice", "bob"]
+    assert fleet.findings().count(("awaited", "shop/north")) == 2
     assert east.enrolment(writer=stranger) == ("failed", "already_enrolled")
     assert north.enrolment("replace") == ending(north.ask("erase", customer="bob")) == DONE
-    with fleet.database.reading() as connection:
-        assert customers.awaited(connection) == []
+    assert "awaited" not in dict(fleet.findings())
 
 
 def test_a_box_writes_no_second_event_for_an_order_that_comes_again(fleet, shops):
