@@ -13,7 +13,6 @@ from paraph.daemon.machine import session
 from paraph.daemon.machine.events import OfficeAgreed
 from paraph.daemon.machine.state import Held, State, Transition
 from paraph.daemon.wire.operations import OfficeRule
-from paraph.daemon.wire.requests import Call
 
 
 def ask(before: State, transition: Transition, deadline_mono: float) -> Transition:
@@ -27,15 +26,13 @@ def ask(before: State, transition: Transition, deadline_mono: float) -> Transiti
     middle: list[do.Action] = []
     last: list[do.Action] = []
     for action in actions:
-        if not isinstance(action, do.Admit | do.Work) or not _needs_office(action.call):
-            middle.append(action)
-        elif isinstance(action, do.Admit) and state.session and action.call.op.spec.needs_pad:
-            state = replace(
-                state, session=replace(state.session, office_deadline_mono=deadline_mono)
-            )
+        spec = action.call.op.spec if isinstance(action, do.Admit | do.Work) else None
+        asks, at_pad = spec and spec.office is not OfficeRule.NOTHING, state.session
+        if asks and isinstance(action, do.Admit) and at_pad and action.call.op.spec.needs_pad:
+            state = replace(state, session=replace(at_pad, office_deadline_mono=deadline_mono))
             first.append(action)
             last.append(do.AskOffice(action.call))
-        elif isinstance(action, do.Work):
+        elif asks and isinstance(action, do.Work):
             state = replace(state, held=(*state.held, Held(action, deadline_mono)))
             first += [do.Admit(action.call)] if isinstance(action, do.Perform) else []
             # A customer need not wait for an office that was silent while they signed.
@@ -44,10 +41,6 @@ def ask(before: State, transition: Transition, deadline_mono: float) -> Transiti
         else:
             middle.append(action)
     return state, first + middle + last
-
-
-def _needs_office(call: Call) -> bool:
-    return call.op.spec.office is not OfficeRule.NOTHING
 
 
 def agreed(state: State, event: OfficeAgreed) -> Transition:
