@@ -194,7 +194,7 @@ class Service:
             case PadStatus():
                 self._log_change("pad", item.message, healthy=item.ready)
                 self._pad.set_status(item)
-                self.controller.handle_event(PadChanged(item.ready))
+                self.controller.handle_event(PadChanged(item.ready, item.display is not None))
             case StabilityJobEnded():
                 self._stability.record(item)
             case OpenedEnvelope():

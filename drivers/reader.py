@@ -117,8 +117,6 @@ class PadReader(threading.Thread):
                     self._begin(pad)
                 finally:
                     command.set()
-            elif not self._is_latest_command():
-                continue  # The next one replaces the whole screen anyway.
             elif command is None:
                 pad.set_inking(False)
             elif pad.show(command, self._is_latest_command):

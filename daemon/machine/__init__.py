@@ -10,11 +10,12 @@ It reads no clock and touches no store, pad or socket. It keeps these rules what
 
 `admission` decides what becomes of a new request, and `session` takes it through its phases:
 
-    SETTLING -> WAITING -> SIGNING -> verify, capture: Decide
-       ^                      |
-       +----------------------+  `clear`; enrol, replace: until TRAINING -> SaveTemplate
+    SETTLING -> DRAWING -> WAITING -> SIGNING -> verify, capture: Decide
+       ^                                 |
+       +---------------------------------+  `clear`; enrol, replace: until TRAINING -> SaveTemplate
 
-SETTLING lasts only while an earlier signature may still go on, and sends no `progress`.
+SETTLING lasts only while an earlier signature may still go on, and DRAWING only until a pad with a
+screen shows it. Neither sends `progress`.
 
 `office` holds back the work that depends on an office, until `OfficeAgreed` or `Failed` comes.
 """
@@ -23,7 +24,7 @@ from msgspec.structs import replace
 
 from paraph.daemon.machine import actions as do
 from paraph.daemon.machine import admission, events, office, session
-from paraph.daemon.machine.state import Phase, Rules, State, Transition
+from paraph.daemon.machine.state import Phase, Rules, Session, State, Transition
 from paraph.daemon.wire.reasons import Reason
 
 
@@ -58,24 +59,38 @@ def _advance(rules: Rules, state: State, event: events.Event, now_mono: float) -
 
 def _advance_at_pad(rules: Rules, state: State, event: events.Event, now_mono: float) -> Transition:
     at_pad = state.session if state.session and state.session.capturing else None
-    listening = at_pad if at_pad and at_pad.phase is not Phase.SETTLING else None
     match event:
         case events.InkMayGoOn(until_mono):
             return replace(state, pad_free_mono=until_mono), []
         case events.PadChanged(ready=False) if at_pad:
             return session.abort(replace(state, pad_ready=False), at_pad.call, Reason.PAD_LOST)
-        case events.PadChanged(ready):
-            return replace(state, pad_ready=ready), []
-        case events.InkStarted() if listening:
-            return session.ink_started(state, listening)
-        case events.InkDrawn(png) if listening:
-            return state, [session.report_ink(listening, png)]
-        case events.Captured() if listening:
-            return session.take_sample(rules, state, listening, event, now_mono)
-        case events.CaptureFailed(reason) if listening:
-            return session.refuse_sample(state, listening, reason, now_mono)
+        case events.PadChanged(ready, has_screen):
+            return replace(state, pad_ready=ready, pad_has_screen=has_screen), []
+        case events.ScreenShown() if at_pad and at_pad.phase is Phase.DRAWING:
+            return session.start_waiting(state, at_pad, now_mono)
         case events.Tick() if at_pad and now_mono >= at_pad.deadline_mono:
             return session.abort(state, at_pad.call, Reason.TIMEOUT)
         case events.Tick() if at_pad:
             return session.settle(state, at_pad, now_mono)
+        case _ if at_pad and at_pad.listening:
+            return _advance_signature(rules, state, at_pad, event, now_mono)
     return state, []  # The event is about a request that has already ended.
+
+
+def _advance_signature(
+    rules: Rules, state: State, listening: Session, event: events.Event, now_mono: float
+) -> Transition:
+    match event:
+        case events.InkStarted():
+            return session.ink_started(state, listening)
+        case events.InkDrawn(png):
+            return state, [session.report_ink(listening, png)]
+        case events.Captured():
+            return session.take_sample(rules, state, listening, event, now_mono)
+        case events.CaptureFailed(reason):
+            return session.refuse_sample(state, listening, reason, now_mono)
+        case events.ClearPressed():
+            return session.await_signature(state, listening, now_mono)
+        case events.CancelPressed():
+            return session.abort(state, listening.call, Reason.DECLINED)
+    return state, []

@@ -107,10 +107,12 @@ class StopAsking(Struct, frozen=True):
 
 
 class StartCapture(Struct, frozen=True):
-    """Start a capture. Earlier ink does not count."""
+    """Start a capture. Earlier ink does not count. A pad with a screen gives `ScreenShown`."""
 
-    deadline_mono: float
+    timeout_s: float
     live: bool = False  # The ink is drawn as it comes, which leads to `InkDrawn`.
+    prompt: str = ""
+    count: tuple[int, int] | None = None  # An enrolment wants this sample of so many.
 
 
 class FinishCapture(Struct, frozen=True):

@@ -107,7 +107,7 @@ def _finish(state: State, call: Call) -> Transition:
     # Between two samples of an enrolment, `finish` is about the one that a pause has just ended.
     if target.enrolling and target.phase is not Phase.SIGNING:
         return state, [do.Perform(call)]
-    if target.phase is Phase.SETTLING:
+    if not target.listening:
         state, actions = session.abort(state, target.call, Reason.TOO_LITTLE_INK)
         return state, [*actions, do.Perform(call)]
     return state, [do.FinishCapture(), do.Perform(call)]

@@ -39,6 +39,19 @@ class RequestReceived(Struct, frozen=True):
 
 class PadChanged(Struct, frozen=True):
     ready: bool
+    has_screen: bool = False
+
+
+class ScreenShown(Struct, frozen=True):
+    """The pad shows the screen of the latest `StartCapture`, and its capture is open."""
+
+
+class ClearPressed(Struct, frozen=True):
+    pass
+
+
+class CancelPressed(Struct, frozen=True):
+    pass
 
 
 class InkStarted(Struct, frozen=True):
@@ -89,5 +102,8 @@ class Tick(Struct, frozen=True):
     """Time has passed, so a deadline may be due."""
 
 
-PadOutcome = PadChanged | InkStarted | InkDrawn | InkMayGoOn | Captured | CaptureFailed
+ScreenEvent = ScreenShown | ClearPressed | CancelPressed
+PadOutcome = (
+    PadChanged | ScreenEvent | InkStarted | InkDrawn | InkMayGoOn | Captured | CaptureFailed
+)
 Event = RequestReceived | PadOutcome | Trained | Failed | OfficeAgreed | Tick

@@ -8,12 +8,13 @@ from paraph.daemon.machine import actions as do
 from paraph.daemon.machine.events import Captured
 from paraph.daemon.machine.state import Phase, Rules, Session, State, Transition
 from paraph.daemon.wire.answers import Progress, Step
-from paraph.daemon.wire.operations import DEFAULT_TIMEOUT_S, Op
+from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
 from paraph.errors import InputError
 
 MAX_REFUSALS = 5  # An enrolment fails at its fifth refused sample, whatever the reasons.
+MAX_DRAWING_S = 30.0  # The slowest serial pad takes about 5 s to show a screen.
 
 STEPS = {
     Phase.WAITING: Step.WAITING,
@@ -33,15 +34,23 @@ def begin(state: State, session: Session, now_mono: float) -> Transition:
 
 def await_signature(state: State, session: Session, now_mono: float) -> Transition:
     """The capture starts before `waiting` is sent, so a customer who signs at once loses no ink."""
-    timeout_s = session.call.request.timeout_s or DEFAULT_TIMEOUT_S
     if now_mono < state.pad_free_mono:
-        deadline_mono = state.pad_free_mono + timeout_s
+        deadline_mono = state.pad_free_mono + session.timeout_s
         session = replace(session, phase=Phase.SETTLING, deadline_mono=deadline_mono)
         return replace(state, session=session), []
-    session = replace(session, phase=Phase.WAITING, deadline_mono=now_mono + timeout_s)
-    state = replace(state, session=session, last_at_pad=session.call.key)
-    start = do.StartCapture(session.deadline_mono, live=bool(session.call.request.live))
-    return state, [start, *report_phase(session)]
+    request, state = session.call.request, replace(state, last_at_pad=session.call.key)
+    count = (len(session.samples) + 1, session.wanted) if session.enrolling else None
+    start = do.StartCapture(session.timeout_s, bool(request.live), request.prompt or "", count)
+    if state.pad_has_screen:
+        session = replace(session, phase=Phase.DRAWING, deadline_mono=now_mono + MAX_DRAWING_S)
+        return replace(state, session=session), [start]
+    state, actions = start_waiting(state, session, now_mono)
+    return state, [start, *actions]
+
+
+def start_waiting(state: State, session: Session, now_mono: float) -> Transition:
+    session = replace(session, phase=Phase.WAITING, deadline_mono=now_mono + session.timeout_s)
+    return replace(state, session=session), report_phase(session)
 
 
 def settle(state: State, session: Session, now_mono: float) -> Transition:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from paraph.daemon.machine.actions import Action, Work
 from paraph.daemon.machine.events import Captured
-from paraph.daemon.wire.operations import Op
+from paraph.daemon.wire.operations import DEFAULT_TIMEOUT_S, Op
 from paraph.daemon.wire.requests import Call
 from paraph.models.signature import Signature
 
@@ -28,6 +28,7 @@ class Rules(Struct, frozen=True):
 
 class Phase(Enum):
     SETTLING = auto()  # An earlier signature may not be over yet.
+    DRAWING = auto()  # The pad does not show this signature's screen yet.
     WAITING = auto()
     SIGNING = auto()
     TRAINING = auto()
@@ -51,6 +52,14 @@ class Session(Struct, frozen=True):
         return self.phase is not Phase.TRAINING
 
     @property
+    def listening(self) -> bool:
+        return self.phase in (Phase.WAITING, Phase.SIGNING)
+
+    @property
+    def timeout_s(self) -> float:
+        return self.call.request.timeout_s or DEFAULT_TIMEOUT_S
+
+    @property
     def enrolling(self) -> bool:
         return self.call.op.spec.trains
 
@@ -64,6 +73,7 @@ class Held(Struct, frozen=True):
 
 class State(Struct, frozen=True):
     pad_ready: bool = False
+    pad_has_screen: bool = False
     session: Session | None = None
     pad_free_mono: float = -math.inf  # No capture starts before this.
     last_at_pad: str = ""  # This is the key of the latest session, which may have ended.

@@ -29,10 +29,10 @@ class TapFilter:
         """Give the input without its taps, and the button of each tap in its place."""
         passed: list[PenSample] = []
         for sample in pen_input.samples:
+            landing = self._landing or sample
             if button := self._take(sample, passed):
                 # The time stops at the tap, so that no pause can end the signature before it.
-                until_mono = min(one.arrival_mono for one in passed[-2:])
-                yield replace(pen_input, samples=tuple(passed), until_mono=until_mono)
+                yield replace(pen_input, samples=tuple(passed), until_mono=landing.arrival_mono)
                 yield button
                 passed = []
         until_mono = pen_input.until_mono

@@ -9,6 +9,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -50,9 +51,10 @@ Line = list[Cluster]
 
 
 def unshowable(cause: str) -> InputError:
-    return InputError("prompt_unshowable", cause)
+    return InputError("unshowable_text", cause)
 
 
+@lru_cache(maxsize=8)  # The labels never change, and a prompt is drawn when it is checked too.
 def set_text(text: str, room_px: tuple[int, int], most_px: int, least_px: int) -> Image.Image:
     """Draw centred lines, as large as fit the room. Raise InputError if no legible size fits."""
     plain = unicodedata.normalize("NFC", _IGNORED.sub("", text).replace("\t", " ")).strip()

@@ -67,6 +67,7 @@ class FakeClient:
 
 class FakeReader:
     heartbeat_mono = 0.0
+    screen = None  # This one is wanted on the pad.
 
     def __init__(self, post):
         self.post = post
@@ -80,8 +81,11 @@ class FakeReader:
     def begin_signature(self):
         pass
 
+    def show(self, screen):
+        self.screen = screen
+
     def end_signature(self):
-        pass
+        self.screen = None
 
 
 class FakeWorker:

@@ -22,8 +22,10 @@ class Counter:
         return bool(self._due)
 
     def begin(self, signature, faults=NO_FAULTS):
+        self.send(self._device.traffic(signature, faults))
+
+    def send(self, traffic):
         start_mono = self.box.clock.mono()
-        traffic = self._device.traffic(signature, faults)
         self._due = [Chunk(start_mono + at_s, data) for at_s, data in reversed(traffic)]
 
     def wait(self, seconds=PATIENCE_S, until=lambda: False):

@@ -10,8 +10,10 @@ from paraph.daemon.machine import actions as do
 from paraph.daemon.machine import step
 from paraph.daemon.machine.admission import MAX_EARLY_CANCELS
 from paraph.daemon.machine.events import (
+    CancelPressed,
     Captured,
     CaptureFailed,
+    ClearPressed,
     CustomerState,
     Duplicate,
     Failed,
@@ -19,10 +21,11 @@ from paraph.daemon.machine.events import (
     InkStarted,
     PadChanged,
     RequestReceived,
+    ScreenShown,
     Tick,
     Trained,
 )
-from paraph.daemon.machine.session import MAX_REFUSALS
+from paraph.daemon.machine.session import MAX_DRAWING_S, MAX_REFUSALS
 from paraph.daemon.machine.state import Phase, Rules, State
 from paraph.daemon.wire.operations import Op, Request
 from paraph.daemon.wire.reasons import Reason
@@ -122,12 +125,16 @@ def test_a_confirmation_leaves_the_pad_free_but_not_the_trainer():
     assert run(confirm, ENROL)[1] == [do.Refuse(ENROL.call, Reason.BUSY)]
 
 
+PRESSES = [ClearPressed(), CancelPressed()]
+
+
 class World(RuleBasedStateMachine):
     """Plays the store, the pad and the trainer, and holds the machine to its invariants."""
 
-    @initialize()
-    def start(self):
-        self.state, self.now_mono = State(pad_ready=True), 0.0
+    @initialize(has_screen=st.booleans())
+    def start(self, has_screen):
+        self.state, self.now_mono = State(pad_ready=True, pad_has_screen=has_screen), 0.0
+        self.has_screen, self.drawing = has_screen, False
         self.stored, self.running, self.ended = {}, {}, set()
         self.listening = self.trainer_up = False
         self.ink = []  # what was captured while listening, since the pad's request was admitted
@@ -160,8 +167,10 @@ class World(RuleBasedStateMachine):
     def use_devices(self, action):
         match action:
             case do.StartCapture() | do.StopCapture():
-                self.listening = isinstance(action, do.StartCapture)
-                assert not self.listening or self.now_mono >= self.state.pad_free_mono
+                starts = isinstance(action, do.StartCapture)
+                self.drawing = starts and self.has_screen
+                self.listening = starts and not self.has_screen
+                assert not starts or self.now_mono >= self.state.pad_free_mono
             case do.StartTrainer() | do.Retrain():
                 assert not self.trainer_up
                 self.trainer_up = True
@@ -213,11 +222,16 @@ class World(RuleBasedStateMachine):
         self.ink += [signature] * self.listening
         self.tell(Captured(signature))
 
-    @rule(event=st.sampled_from([InkStarted(), CaptureFailed(Reason.TOO_LONG), PadChanged(True)]))
+    @rule(event=st.sampled_from([InkStarted(), CaptureFailed(Reason.TOO_LONG), *PRESSES]))
     def pad_speaks(self, event):
         self.tell(event)
 
-    @precondition(lambda self: not self.listening)
+    @rule()
+    def screen_comes_up(self):
+        self.listening, self.drawing = self.listening or self.drawing, False
+        self.tell(ScreenShown())
+
+    @precondition(lambda self: not (self.listening or self.drawing))
     @rule()
     def earlier_ink_goes_on(self):
         self.tell(InkMayGoOn(self.now_mono + 5))
@@ -226,7 +240,7 @@ class World(RuleBasedStateMachine):
     def unplug(self, back):
         self.tell(PadChanged(False))
         assert not self.listening
-        self.tell(PadChanged(back))
+        self.tell(PadChanged(back, self.has_screen))
 
     @precondition(lambda self: self.stored)
     @rule(works=st.booleans(), data=st.data())
@@ -247,6 +261,7 @@ class World(RuleBasedStateMachine):
         assert len(ops) == bool(self.state.session) + bool(self.state.confirming)
         phase = self.state.session and self.state.session.phase
         assert self.listening == (phase in (Phase.WAITING, Phase.SIGNING))
+        assert self.drawing == (phase is Phase.DRAWING)
         assert self.trainer_up == sum(op.spec.trains for op in ops)
         assert len(self.state.cancelled) <= MAX_EARLY_CANCELS
 
@@ -254,6 +269,7 @@ class World(RuleBasedStateMachine):
         """Given time and the trainer's word, every admitted request ends."""
         if hasattr(self, "state"):
             self.wait(15)
+            self.wait(MAX_DRAWING_S)
             for each in list(self.running):
                 self.tell(Trained(each, None))
             assert not self.running

@@ -17,6 +17,12 @@ from paraph.simulator.stu import STU_MODELS, Stu
 DEJAVU, ARABIC = "dejavu/DejaVuSans.ttf", "noto/NotoSansArabic-Regular.ttf"
 
 
+@pytest.fixture(autouse=True)
+def draw_afresh():
+    yield
+    set_text.cache_clear()
+
+
 def black(picture):
     return ~np.array(picture)
 
@@ -126,7 +132,6 @@ def test_the_longest_prompt_fits_the_larger_screens():
 
 
 def test_without_fonts_plain_letters_show_and_others_are_refused(monkeypatch, tmp_path):
-    fonts.face_for("\U00013000")
     monkeypatch.setattr(fonts, "FONT_FOLDER", tmp_path)
     assert screen_of("540", "Total 12.50") != screen_of("540")
     with pytest.raises(InputError, match="fonts-noto-core"):

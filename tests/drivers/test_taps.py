@@ -73,4 +73,5 @@ def test_the_time_stands_still_for_a_while_under_a_pen_on_a_button():
     taps = TapFilter(LAYOUT, shown_mono=0.0)
     [held] = taps.feed(PenInput("", tuple(stroke(1, CANCEL)[:-1]), 2.0))
     [later] = taps.feed(PenInput("", (), 9.0))
-    assert (held.until_mono, later.until_mono) == (1, 9)
+    lifted, button, _ = taps.feed(PenInput("", tuple(stroke(9, CANCEL)), 9.5))
+    assert (held.until_mono, later.until_mono, lifted.until_mono, button) == (1, 9, 1, "cancel")

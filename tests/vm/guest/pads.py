@@ -9,6 +9,8 @@ import tty
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from paraph.simulator.catalogue import make_device
 from tests.rig import wait_for
 from tests.vm.guest.system import qemu, run
@@ -98,6 +100,19 @@ class UhidPad(KernelPad):
         elif kind == self.SET:
             refused = not self.device.set_feature(event[12 : 12 + length])
             os.write(self._port, struct.pack("<IIH", self.SET_REPLY, ticket, refused))
+
+
+class TouchScreen(UhidPad):
+    """One finger with a tip and a position, as a till's own screen has."""
+
+    DESCRIPTOR = bytes.fromhex(
+        "050d 0904 a101 0922 a102 0942 1500 2501 7501 9501 8102 9507 8103"
+        "0501 0930 0931 26ff0f 7510 9502 8102 c0 c0"
+    )
+
+    def _connect(self):
+        self.device.description = replace(self.device.description, descriptor=self.DESCRIPTOR)
+        return super()._connect()
 
 
 class Gadget:

@@ -1,5 +1,6 @@
 """Each way to a pad, through the kernel's drivers, udev's rules and the unit's sandbox."""
 
+import base64
 import csv
 import os
 import signal
@@ -7,13 +8,21 @@ import subprocess
 import time
 from pathlib import Path
 
+import jwt
 import pytest
 
+from paraph.daemon.pad_input import PROMPT_PAUSE_S
+from paraph.drivers.formats.picture import encode_png
+from paraph.drivers.reader import probe
+from paraph.drivers.screen.drawing import draw_screen
+from paraph.drivers.settings import PadSettings
 from paraph.drivers.transports import HIDRAW_QUEUE_REPORTS
+from paraph.simulator.bench import through_pad
+from paraph.simulator.buttons import tap
 from tests.rig import wait_for
 from tests.vm.guest import pads
 from tests.vm.guest.box import SIGNER
-from tests.vm.guest.pads import FtdiPad, SerialGadgetPad, UhidPad, UsbPad
+from tests.vm.guest.pads import FtdiPad, SerialGadgetPad, TouchScreen, UhidPad, UsbPad
 from tests.vm.guest.system import qemu, run, unit_property
 
 AS_DAEMON = "runuser -u paraph --"
@@ -26,7 +35,10 @@ TRANSPORTS = {
     "serial": (SerialGadgetPad("wacom-v"), {"model": "wacom-v", "usb_id": SerialGadgetPad.USB_ID}),
 }
 # No DTU or Bamboo: the kernel's wacom driver crashes on one that lacks its real descriptor.
-FURTHER_PADS = [FtdiPad("topaz"), UsbPad("wacom-intuos"), UsbPad("signotec-delta")]
+FURTHER_PADS = [
+    FtdiPad("topaz"),
+    *map(UsbPad, ("wacom-intuos", "signotec-delta", "topaz-hsb", "epad")),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +66,53 @@ def test_an_stu_inks_only_while_a_signature_is_wanted(box, regular):
         assert pad.device.inked
         box.client.ask("cancel", target=request_id)
         wait_for(lambda: not (pad.device.inking or pad.device.inked), "a clear screen")
+
+
+def test_an_stu_shows_the_prompt_and_obeys_its_buttons(box):
+    box.configure_pad()
+    client, prompt = box.client, "Total 12,50 € سلام हस्ताक्षर 合計"
+    with UsbPad("wacom-stu") as pad:
+        box.wait_for_pad(pad)
+        wanted = draw_screen(pad.device.display, PadSettings(), prompt).bitmap
+
+        def await_prompt(since):
+            client.wait("progress", since, step="waiting")
+            assert pad.device.screen.tobytes() == wanted
+
+        since = client.mark()
+        request_id = client.send("capture", transaction="t", prompt=prompt, image=True)
+        await_prompt(since)
+        pad.send(tap(pad.device, "ok"))
+        pad.play(SIGNER.sign(0), share=0.5)
+        since = client.mark()
+        pad.send(tap(pad.device, "clear"))
+        await_prompt(since)
+        pad.play(SIGNER.sign(1))
+        pad.send(tap(pad.device, "ok"))
+        pressed_mono = time.monotonic()
+        answer = client.wait("response/capture", request_id=request_id)
+        assert time.monotonic() - pressed_mono < PROMPT_PAUSE_S / 2
+        assert answer["outcome"] == "done"
+        assert jwt.decode(answer["proof"], options={"verify_signature": False})["prompt_shown"]
+        assert base64.b64decode(answer["image"]) == encode_png(
+            through_pad("wacom-stu", SIGNER.sign(1))
+        )
+
+        since = client.mark()
+        request_id = client.send("capture", transaction="t", prompt=prompt)
+        await_prompt(since)
+        pad.send(tap(pad.device, "cancel"))
+        assert client.wait("response/capture", request_id=request_id)["reason"] == "declined"
+        wait_for(lambda: pad.device.screen.getextrema() == (255, 255), "a blank screen")
+        assert not pad.device.refusals
+
+
+def test_a_touchscreen_is_refused_by_name(box):
+    with TouchScreen("hid-pen"):
+        run("udevadm wait --timeout 60 /dev/hidraw0 && udevadm settle")
+        [event] = Path("/sys/class/hidraw/hidraw0/device").glob("input/*/event*")
+        for path in (f"/dev/input/{event.name}", "/dev/hidraw0"):
+            assert "is a touchscreen" in probe(PadSettings(path=path)).message
 
 
 @pytest.mark.parametrize(
