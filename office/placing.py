@@ -3,6 +3,9 @@
 A synchronised clock is believed. Any other is believed as far as it fits what the office knows:
 the event came after the one before it, and after the last heartbeat that did not yet count it, and
 before the one after it. No event happened after it arrived.
+
+A late event from a clock that is far ahead goes to the start of that span. At its end, a whole
+outage's sales would seem to have been made just now.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,6 +16,8 @@ from sqlalchemy import Connection, bindparam, select
 from paraph.daemon.wire.chain import Link
 from paraph.office.streams import Stream, name_of
 from paraph.office.tables import devices, events
+
+FAR_AHEAD_S = 900
 
 _TIMES = select(events.c.at_unix).where(events.c.stream == bindparam("stream")).limit(1)
 _BEFORE = _TIMES.where(events.c.seq < bindparam("seq")).order_by(events.c.seq.desc())
@@ -39,10 +44,12 @@ def place(
         if not link.clock_synced:
             wanted = {"stream": name, "seq": link.seq, "key_id": link.key_id}
             before_unix, after_unix, heard_unix = connection.execute(_BOUNDS, wanted).one()
-            at_unix = max(at_unix, before_unix or 0, latest_unix.get(name, 0))
+            earliest_unix = max(before_unix or 0, latest_unix.get(name, 0))
             if link.seq > chains[name].last_seq:
-                at_unix = max(at_unix, heard_unix or 0)
-            at_unix = min(at_unix, after_unix or received_unix)
+                earliest_unix = max(earliest_unix, heard_unix or 0)
+            elif earliest_unix and at_unix > received_unix + FAR_AHEAD_S:
+                at_unix = earliest_unix
+            at_unix = min(max(at_unix, earliest_unix), after_unix or received_unix)
         placed[link] = latest_unix[name] = min(max(at_unix, 0), received_unix)
     next_unix: dict[str, float] = {}
     for link in reversed(placed):

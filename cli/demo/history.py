@@ -103,6 +103,9 @@ def _sale(
         template_version=1,
         from_cache=False,
         order=order,
+        prompt=f"Charge {chance.uniform(4, 120):.2f} EUR to the account {customer}",
+        prompt_shown=True,
+        document=chance.randbytes(32).hex(),
     )
     usual = chance.gauss(0.45 if forged else 0.75, 0.05)
     local = tuple(round(min(max(chance.gauss(usual, 0.12), 0), 1), 2) for _ in range(24))

@@ -28,6 +28,7 @@ from tests.rig.postgres import running_postgres
 from tests.rig.processes import PARAPH, PATIENCE_S
 
 HOSTILE = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "=1+1", "W" * 128]
+PROMPT = f"{HOSTILE[1]}\n{HOSTILE[3]}"
 ROWS = "#decisions tbody tr"
 TRANSACTIONS = "#decisions .transaction"
 
@@ -180,10 +181,10 @@ def test_late_sales_are_placed_by_when_they_happened(fleet, visitor, synced):
 def test_a_search_finds_near_ids_and_a_transaction_and_leads_to_one_decision(fleet, visitor):
     north, south = fleet.box("north"), fleet.box("south")
     north.enrol("Zoë 7")
-    north.verify(genuine(20), customer="Zoë 7", transaction="R-000123")
+    north.ask("capture", genuine(20), transaction="R-000123", prompt=PROMPT)
     fleet.run(60)
     fields = {"verdict": "rejected", "differed_most": "rhythm", "local": [0.2, 0.6, 0.4]}
-    sell(south, "R-000123", **fields)
+    sell(south, "R-000123", prompt="Pay 12.40", prompt_shown=True, document="ab" * 32, **fields)
     sell(south, "R-000124")
     fleet.run()
     visitor.open()
@@ -200,11 +201,16 @@ def test_a_search_finds_near_ids_and_a_transaction_and_leads_to_one_decision(fle
     visitor.follow(visitor("#decisions .time a").first)
     visitor.open(visitor.page.url.removeprefix(visitor.url))  # The address alone is enough.
     wanted = {"Score": "-3.00", "Threshold": "1.00", "Differed most": "rhythm", "Stability": "0.40"}
-    assert (wanted | {"Customer": "bob", "Transaction": "R-000123"}).items() <= (
-        visitor.facts().items()
-    )
+    wanted |= {"Customer": "bob", "Transaction": "R-000123", "Prompt": "Pay 12.40"}
+    wanted |= {"Shown on the pad": "yes", "Document (SHA-256)": "ab" * 32}
+    assert wanted.items() <= visitor.facts().items()
     expect(visitor("#local rect")).to_have_count(3)
     expect(visitor("#strokes")).to_contain_text("0.20, 0.60, 0.40")
+
+    visitor.follow("R-000123")
+    visitor.follow(visitor("#decisions .time a").last)
+    expect(visitor("#facts h2")).to_have_text(["capture done", "What was signed"])
+    assert (visitor.facts()["Prompt"], visitor.facts()["Shown on the pad"]) == (PROMPT, "no")
 
 
 def test_the_page_keeps_up_without_disturbing_and_says_when_it_does_not(fleet, visitor, server):
@@ -238,6 +244,12 @@ def test_the_page_keeps_up_without_disturbing_and_says_when_it_does_not(fleet, v
     assert link.bounding_box() == place
     page.mouse.move(0, 0)
     visitor.await_text("#decisions", "while-pointing")
+
+    page.evaluate("document.body.style.width = '120px'")  # Only then is the table too wide.
+    visitor("#decisions").evaluate("part => { part.scrollLeft = 10 }")
+    sale("while-scrolled")
+    visitor.await_text("#decisions", "while-scrolled")
+    assert visitor("#decisions").evaluate("part => part.scrollLeft") == 10
 
     page.keyboard.press("End")
     server.close()

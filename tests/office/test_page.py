@@ -18,6 +18,7 @@ from paraph.office.config import WebSettings
 from paraph.office.filters import FILTER_NAMES
 from paraph.office.migrations.versions import fourth
 from paraph.office.totals import DAY_S
+from tests.daemon.box import genuine
 from tests.office.page import IN_SHADOW, application, browser, sell
 
 
@@ -176,6 +177,29 @@ def test_an_unsynchronised_clock_keeps_sales_in_order_and_in_the_outage(
         assert began_unix <= datetime.fromisoformat(row["placed_time"]).timestamp() <= clock.unix()
 
 
+@pytest.mark.parametrize("error_s", [-400 * DAY_S, 400 * DAY_S], ids=["slow", "fast"])
+def test_a_wrong_clock_makes_no_spike_of_old_rejections_and_hides_no_new_ones(fleet, error_s):
+    box = fleet.box("north")
+
+    def reject_six():
+        fleet.clock.unix_s += error_s
+        for _ in range(6):
+            sell(box, verdict="rejected")
+        fleet.clock.unix_s -= error_s
+        fleet.run()
+
+    sell(box)
+    fleet.run()
+    box.online = False
+    reject_six()
+    fleet.run(2 * DAY_S)
+    box.online = True
+    fleet.settle()
+    assert (len(fleet.events()), fleet.findings()) == (7, [])
+    reject_six()
+    assert fleet.findings() == [("rejection_spike", "shop/north")]
+
+
 def test_a_fast_clock_that_is_set_right_keeps_sales_in_order(fleet):
     box, clock = fleet.box("north"), fleet.clock
     clock.unix_s += DAY_S
@@ -206,6 +230,15 @@ def test_totals_count_each_event_once_and_the_migration_counts_the_same(fleet, s
         with Operations.context(MigrationContext.configure(connection)):
             fourth._fill_totals(connection)
     assert totals(fleet) == counted
+
+
+def test_a_capture_counts_as_no_verification(fleet, shops):
+    counted, decisions = totals(fleet), fleet.handler.decisions.copy()
+    shops[0].ask("capture", genuine(20), transaction="receipt-4711", customer="alice")
+    client = browser(fleet)
+    assert (totals(fleet), fleet.handler.decisions) == (counted, decisions)
+    assert "receipt-4711" not in listed(client.get("/decisions").text)
+    assert "receipt-4711" in listed(client.get("/customer?id=alice").text)
 
 
 def test_an_erasure_leaves_the_totals_and_nothing_that_finds_the_sale(fleet, shops):
