@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import NoReturn
 
 import typer
@@ -12,6 +13,7 @@ from paraph.errors import InputError, ParaphError
 
 COMMANDS = (
     "demo", "run", "check", "request", "backup", "restore", "keys", "audit", "dispute", "office",
+    "import",
     "pads", "record", "decode", "simulate",
     "enrol", "verify", "stability", "convert", "plot",
     "evaluate", "cohort", "calibrate",
@@ -43,7 +45,7 @@ def _build_app() -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback(help="Verify handwritten signatures at a till.")(lambda: None)
     for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
-        command = import_module(f"paraph.cli.{name}").command
+        command = import_module(f"paraph.cli.{name}{'_' * iskeyword(name)}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

@@ -15,9 +15,9 @@ import msgspec
 import typer
 from msgspec.structs import asdict
 
-from paraph.cli.options import ConfigOption, JsonOption
+from paraph.cli.import_ import import_into_office
+from paraph.cli.options import ConfigOption, JsonOption, checked_id
 from paraph.daemon.wire.fleet import OrderKind
-from paraph.daemon.wire.operations import Text
 from paraph.errors import InputError, ParaphError
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ KeyId = Annotated[str, typer.Argument(help="The key id that `paraph keys show` p
 CustomerId = Annotated[str, typer.Argument(help="The customer's id.")]
 
 command = typer.Typer(invoke_without_command=True)
+command.command("import")(import_into_office)
 
 
 @command.callback()
@@ -125,7 +126,7 @@ def approve(
         raise InputError("usage", "--verify-only cannot go with --may-enrol or --may-change")
     with _changes(config) as changes:
         rights = next(filter(given.get, given), None)
-        device = approve(changes, _text(key_id), rights=rights, origin=OPERATOR)
+        device = approve(changes, checked_id(key_id), rights=rights, origin=OPERATOR)
     _show_device(device, as_json)
 
 
@@ -135,7 +136,7 @@ def revoke(key_id: KeyId, config: ConfigOption, as_json: JsonOption = False) -> 
     from paraph.office import devices
 
     with _changes(config) as changes:
-        devices.known(changes.connection, _text(key_id))
+        devices.known(changes.connection, checked_id(key_id))
         changes.issue(OrderKind.REVOKE, key_id, OPERATOR)
         device = devices.known(changes.connection, key_id)
     _show_device(device, as_json)
@@ -147,7 +148,7 @@ def erase(customer: CustomerId, config: ConfigOption, as_json: JsonOption = Fals
     from paraph.office.erasures import listing
 
     with _changes(config) as changes:
-        order = changes.issue(OrderKind.ERASE, _text(customer), OPERATOR)
+        order = changes.issue(OrderKind.ERASE, checked_id(customer), OPERATOR)
         [erasure] = listing(changes.connection, customer, limit=1)
     if not order.version:
         print(
@@ -168,7 +169,7 @@ def erasures(
     from paraph.office.erasures import listing
 
     with _open(config).reading() as connection:
-        found = listing(connection, customer and _text(customer))
+        found = listing(connection, customer and checked_id(customer))
     if customer and not found:
         raise InputError("not_erased", f"no erasure of {customer!r} was ordered: check the id")
     for erasure in found:
@@ -178,13 +179,13 @@ def erasures(
 @command.command(context_settings=DASHES_ARE_TEXT)
 def lock(customer: CustomerId, config: ConfigOption) -> None:
     """Lock a customer at every box."""
-    _order(OrderKind.LOCK, _text(customer), config)
+    _order(OrderKind.LOCK, checked_id(customer), config)
 
 
 @command.command(context_settings=DASHES_ARE_TEXT)
 def unlock(customer: CustomerId, config: ConfigOption) -> None:
     """Unlock a customer at every box."""
-    _order(OrderKind.UNLOCK, _text(customer), config)
+    _order(OrderKind.UNLOCK, checked_id(customer), config)
 
 
 @command.command("export")
@@ -205,7 +206,7 @@ def export_events(
 
     given = {"site": site, "device": device, "customer": customer, "transaction": transaction}
     given |= {"outcome": outcome, "from": first_day, "to": last_day}
-    wanted = {name: _text(value) for name, value in given.items() if value is not None}
+    wanted = {name: checked_id(value) for name, value in given.items() if value is not None}
     database = _open(config)
     with database.reading() as connection:
         EventFilter.parse(wanted).require_known(connection)
@@ -310,14 +311,6 @@ def _order(kind: OrderKind, name: str, config: Path) -> None:
             raise InputError("not_enrolled", f"{name!r} is not enrolled: check the id")
         changes.issue(kind, name, OPERATOR)
     print(f"{name} is {kind}ed")
-
-
-def _text(value: str) -> str:
-    try:
-        return str(msgspec.json.decode(msgspec.json.encode(value), type=Text))
-    except ValueError:
-        message = f"{value[:140]!r} is not 1 to 128 characters without control characters"
-        raise InputError("bad_id", message) from None
 
 
 def _show_device(device: "Device", as_json: bool) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from paraph.drivers.formats import Format
+from paraph.errors import InputError
 from paraph.models.policy import Engine, Policy
 
 FormatOption = Annotated[
@@ -38,3 +39,16 @@ ReportOption = Annotated[
     Path | None, typer.Option(help="Write the figures and a DET plot into this folder.")
 ]
 ConfigOption = Annotated[Path, typer.Option("--config", help="The configuration file, in TOML.")]
+
+
+def checked_id(value: str) -> str:
+    """Refuse an id that no request could carry."""
+    import msgspec
+
+    from paraph.daemon.wire.operations import Text
+
+    try:
+        return str(msgspec.json.decode(msgspec.json.encode(value), type=Text))
+    except ValueError:
+        message = f"{value[:140]!r} is not 1 to 128 characters without control characters"
+        raise InputError("bad_id", message) from None

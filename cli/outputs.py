@@ -36,3 +36,8 @@ def table_console() -> Console:
     console = Console()
     console.width = max(console.width, 80) if console.is_terminal else 200
     return console
+
+
+def printable(text: str) -> str:
+    """Escape what could steer the terminal, because the text comes from a user's file."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

@@ -13,6 +13,7 @@ from paraph.models.signature import Signature
 
 MAX_BYTES = 64 * 2**20
 MAX_ROWS = 200_000  # the largest public corpus has 70,000 signatures
+MAX_UNSPLIT_ROWS = 5000  # with more, the file is not the table that its header promises
 REQUIRED = ("path", "writer", "label")
 OPTIONAL = ("format", "session", "forger")
 
@@ -28,6 +29,7 @@ class Entry:
     genuine: bool
     session: str = ""
     forger: str = ""
+    line: int = 0
 
     def read(self) -> Signature:
         return read_signature(self.path, self.format)
@@ -42,18 +44,47 @@ class Writer:
     forgeries: tuple[Entry, ...]
 
 
+@dataclass(frozen=True)
+class BadRow:
+    line: int
+    writer: str  # empty if the row does not say
+    message: str  # it names the line
+
+
 def read_manifest(path: str | PathLike[str]) -> list[Entry]:
     """Return the rows in order, without opening the signature files."""
+    entries, bad_rows = read_rows(path)
     with naming(path):
-        table = read_table(read_bounded(Path(path), MAX_BYTES), REQUIRED, OPTIONAL, MAX_ROWS, {})
-        folder = Path(path).parent
-        entries = {}
-        for row, line in enumerate(table.lines):
-            with naming(f"line {line}"):
-                cells = {name: column[row] for name, column in table.cells.items()}
-                entries[line] = _entry(folder, cells)
+        if bad_rows:
+            raise InputError("bad_manifest", bad_rows[0].message)
         _check_repeats(entries)
-    return list(entries.values())
+    return entries
+
+
+def read_rows(path: str | PathLike[str]) -> tuple[list[Entry], list[BadRow]]:
+    """Return the sound rows and the others. Raise only if the file as a whole cannot be read."""
+    folder, entries, bad_rows = Path(path).parent, [], []
+
+    def note_bad_row(line: int, complaint: str) -> None:
+        bad_rows.append(BadRow(line, "", f"line {line} {complaint}"))
+        if len(bad_rows) > MAX_UNSPLIT_ROWS:
+            raise InputError("bad_manifest", f"{bad_rows[0].message}; many later rows are bad too")
+
+    with naming(path):
+        data = read_bounded(Path(path), MAX_BYTES)
+        try:
+            table = read_table(data, REQUIRED, OPTIONAL, MAX_ROWS, {}, note_bad_row)
+        except InputError as error:
+            if bad_rows and error.code == "bad_file":  # no row is left, and this is the cause
+                raise InputError("bad_manifest", bad_rows[0].message) from None
+            raise
+    for row, line in enumerate(table.lines):
+        cells = {name: column[row] for name, column in table.cells.items()}
+        try:
+            entries.append(_entry(folder, cells, line))
+        except InputError as error:
+            bad_rows.append(BadRow(line, cells["writer"], f"line {line}: {error}"))
+    return entries, sorted(bad_rows, key=lambda bad: bad.line)
 
 
 def by_writer(entries: Iterable[Entry]) -> list[Writer]:
@@ -71,7 +102,7 @@ def by_writer(entries: Iterable[Entry]) -> list[Writer]:
     ]
 
 
-def _entry(folder: Path, cells: dict[str, str]) -> Entry:
+def _entry(folder: Path, cells: dict[str, str], line: int) -> Entry:
     for name in REQUIRED:
         if not cells[name]:
             raise InputError("bad_manifest", f"{name} is empty")
@@ -88,14 +119,16 @@ def _entry(folder: Path, cells: dict[str, str]) -> Entry:
         genuine=label == "genuine",
         session=cells.get("session", ""),
         forger=cells.get("forger", ""),
+        line=line,
     )
 
 
-def _check_repeats(entries: dict[int, Entry]) -> None:
+def _check_repeats(entries: list[Entry]) -> None:
     """Refuse mistakes that would distort error rates: a repeated file, or a misspelt writer."""
     first_lines: dict[tuple[str, Path], int] = {}
     spellings: dict[str, str] = {}
-    for line, entry in entries.items():
+    for entry in entries:
+        line = entry.line
         first_line = first_lines.setdefault((entry.writer, entry.path), line)
         if first_line != line:
             raise InputError("bad_manifest", f"line {line} repeats line {first_line}; remove one")

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from paraph.errors import InputError
-from paraph.models.conditioning import condition
-from paraph.models.features.evidence import OUTLIER_DISTANCE
+from paraph.models.conditioning import condition, trace_of
+from paraph.models.features.evidence import OUTLIER_DISTANCE, WriterModel
 from paraph.models.hmm.model import Hmm
 from paraph.models.hmm.time_functions import paper_functions
 from paraph.models.hmm.training import train_hmm
-from paraph.models.ink import ink_of
+from paraph.models.ink import Ink, ink_of
 from paraph.models.policy import MAX_REFERENCES, MIN_REFERENCES, require_reference_count
+from paraph.models.replay import Fingerprint, drawn_line, fingerprint
 from paraph.models.signature import Signature
 from paraph.models.template import (
     Template,
@@ -29,10 +30,22 @@ MAX_REFERENCE_SAMPLES = 10_000  # ten such references fit in one MQTT message
 def enrol(references: Sequence[Signature]) -> Template:
     """Build a template without the quality checks. It scores the same before and after storing."""
     require_reference_count(len(references))
-    stored = tuple(
-        decode_signature(encode_signature(_thinned(reference))) for reference in references
-    )
-    return decode_template(encode_template(Template(stored, train_paper_hmm(stored))))
+    stored = [as_stored(reference) for reference in references]
+    inks = [ink_of(reference) for reference in stored]
+    fingerprints = [fingerprint(drawn_line(ink)) for ink in inks]
+    return decode_template(encode_template(build_template(stored, inks, fingerprints)))
+
+
+def as_stored(reference: Signature) -> Signature:
+    return decode_signature(encode_signature(_thinned(reference)))
+
+
+def build_template(
+    stored: Sequence[Signature], inks: Sequence[Ink], fingerprints: Sequence[Fingerprint]
+) -> Template:
+    """The gate makes the inks and fingerprints of the references too, so a caller may have them."""
+    hmm = train_hmm([paper_functions(trace_of(ink)) for ink in inks])
+    return Template(tuple(stored), hmm, WriterModel.learn(inks), tuple(fingerprints))
 
 
 def add_reference(template: Template, signature: Signature) -> Template:

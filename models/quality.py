@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from paraph.errors import InputError
-from paraph.models.conditioning import Trace, condition
+from paraph.models.conditioning import Trace, trace_of
 from paraph.models.features.evidence import align
-from paraph.models.ink import ink_of, steadied
-from paraph.models.replay import drawn_line, fingerprint, is_copy
+from paraph.models.ink import Ink, ink_of, steadied
+from paraph.models.replay import Fingerprint, drawn_line, fingerprint, is_copy
 from paraph.models.signature import Complexes, Floats, Signature
 
 MIN_SIZE_MM = 0.3  # the spread about the centre; a resting pen's tremor stays under it
@@ -34,27 +34,42 @@ class Quality:
 
 def check_sample(signature: Signature, earlier: Sequence[Signature] = ()) -> None:
     """Raise InputError for a signature that must not become a reference."""
-    trace = condition(signature)
-    if flaw := _triviality(trace):
+    check_ink(ink_of(signature), [fingerprint(drawn_line(ink_of(own))) for own in earlier])
+
+
+def check_ink(ink: Ink, earlier: Sequence[Fingerprint]) -> Fingerprint:
+    """Like `check_sample`. Return the fingerprint, with which to check the next one."""
+    if flaw := _triviality(trace_of(ink)):
         raise InputError("too_simple", f"{flaw} is too easy to copy; sign your full name")
-    line, *others = (drawn_line(ink_of(own)) for own in (signature, *earlier))
-    if is_copy(line, [fingerprint(other) for other in others]):
+    if is_copy(line := drawn_line(ink), earlier):
         raise InputError("replay", "this is a copy of an earlier signature; sign afresh")
+    return fingerprint(line)
 
 
 def find_outlier(references: Sequence[Signature]) -> int | None:
     """Return the index of the reference least like the others, or None if all are alike enough."""
-    distances = _distances(references)
+    return outlier_among(distances_between([ink_of(own) for own in references]))
+
+
+def outlier_among(distances: Floats) -> int | None:
     typical = np.nanmedian(distances, axis=1)
     return int(typical.argmax()) if typical.max() > MAX_TYPICAL_DISTANCE else None
 
 
 def measure_quality(references: Sequence[Signature]) -> Quality:
-    traces = [condition(reference) for reference in references]
+    inks = [ink_of(own) for own in references]
+    return quality_of(inks, distances_between(inks))
+
+
+def quality_of(inks: Sequence[Ink], distances: Floats) -> Quality:
     return Quality(
-        complexity=float(np.median([_half_turns(_steps(trace)) for trace in traces])),
-        consistency=max(0.0, 1 - float(np.nanmean(_distances(references))) / UNRELATED_DISTANCE),
+        complexity=float(np.median([_half_turns(_steps(trace_of(ink))) for ink in inks])),
+        consistency=max(0.0, 1 - float(np.nanmean(distances)) / UNRELATED_DISTANCE),
     )
+
+
+def distances_between(inks: Sequence[Ink]) -> Floats:
+    return align([steadied(ink) for ink in inks], with_pressure=False)[1]
 
 
 def _triviality(trace: Trace) -> str | None:
@@ -87,7 +102,3 @@ def _variety(steps: Complexes) -> float:
     unlike /= 2 * steps.var()
     past_own_stroke = np.maximum.accumulate(unlike) >= 1
     return float(unlike[past_own_stroke].min(initial=1.0))
-
-
-def _distances(references: Sequence[Signature]) -> Floats:
-    return align([steadied(ink_of(own)) for own in references], with_pressure=False)[1]

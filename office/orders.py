@@ -11,6 +11,7 @@ from paraph.daemon.wire.fleet import Behind, Order, OrderKind, Position, SignedO
 from paraph.office.tables import orders
 
 PAGE = 200
+IMPORT = "import"  # This is the origin of an enrolment from files.
 RESTORE = "restore"  # This is the origin of an order that was taken back from a box.
 
 _POSITIONS = select(orders.c.number, orders.c.hash).limit(1)

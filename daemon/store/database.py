@@ -1,11 +1,12 @@
 """Opens the SQLite file, runs transactions, and tells a failing disk from a damaged store."""
 
+import fcntl
 import logging
 import os
 import secrets
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -151,12 +152,21 @@ class Database:
             raise self._unusable()
         if self._check and self._check.finding:
             raise self.damage(self._check.finding)
-        nested, changes = connection.in_transaction, connection.total_changes
+        nested = connection.in_transaction
+        with nullcontext() if nested else self._one_writer(), self._atomic(connection, nested):
+            yield
+        if not nested and self._scrub_due:
+            with suppress(StoreError):  # The commit stands, and the next one tries again.
+                self._scrub()
+
+    @contextmanager
+    def _atomic(self, connection: sqlite3.Connection, nested: bool) -> Iterator[None]:
+        changes = connection.total_changes
         self.query("SAVEPOINT inner" if nested else "BEGIN IMMEDIATE")
         try:
             yield
             if not nested and connection.total_changes != changes:
-                self.query("UPDATE store SET age_s = ?", self.age_s)
+                self.query("UPDATE store SET age_s = max(age_s, ?)", self.age_s)
             if nested:
                 self.query("RELEASE inner")
             else:
@@ -165,9 +175,18 @@ class Database:
             with suppress(sqlite3.Error):  # SQLite may have rolled back already.
                 connection.execute("ROLLBACK TO inner" if nested else "ROLLBACK")
             raise
-        if not nested and self._scrub_due:
-            with suppress(StoreError):  # The commit stands, and the next one tries again.
-                self._scrub()
+
+    @contextmanager
+    def _one_writer(self) -> Iterator[None]:
+        """Take turns with `paraph import`, which writes beside the daemon.
+
+        Before 3.51.3, SQLite can lose data if one process checkpoints while another commits.
+        """
+        with ExitStack() as stack:
+            with self._translating(), suppress(FileNotFoundError):  # A new store has one writer.
+                marker = stack.enter_context(self.path.with_name(MARKER).open("rb", buffering=0))
+                fcntl.flock(marker, fcntl.LOCK_EX)
+            yield
 
     def scrub_after_commit(self, *, urgent: bool = True) -> None:
         """Empty the write-ahead log after the commit, as deleted rows stay readable in it."""
@@ -192,7 +211,8 @@ class Database:
         """
         self.query("PRAGMA busy_timeout = 0")
         try:
-            [(blocked, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+            with self._one_writer():
+                [(blocked, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
         finally:
             self.query(f"PRAGMA busy_timeout = {BUSY_MS}")
         self._scrub_due = bool(blocked)

@@ -88,6 +88,12 @@ class Events:
         sql = "UPDATE events SET tag = NULL, body = NULL WHERE tag = ?"
         self._db.query(sql, self._db.tag(customer))
 
+    def erased_customers(self, after_seq: int = 0) -> set[str]:
+        """Name those whose erasure is recorded in an event that is still stored."""
+        sql = "SELECT seq, link, body FROM events WHERE seq > ? AND tag IS NULL AND body NOT NULL"
+        bodies = (self._event(*row).body or {} for row in self._db.query(sql, after_seq))
+        return {body["customer"] for body in bodies if body.get("action") == AdminAction.ERASE}
+
     def prune(self) -> None:
         """An event stays, however old, until it is sent and any office has signed for it."""
         self._db.query(

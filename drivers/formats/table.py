@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
@@ -26,31 +26,37 @@ class Table:
     lines: list[int]
 
 
+def _refuse(line: int, complaint: str) -> None:
+    raise InputError("bad_file", f"line {line} {complaint}")
+
+
 def read_table(
     data: bytes,
     required: Collection[str],
     optional: Collection[str],
     max_rows: int,
     aliases: Mapping[str, str],
+    on_bad_row: Callable[[int, str], None] = _refuse,
 ) -> Table:
-    """Skip title lines, empty rows and other columns; ignore the header's case and spacing."""
+    """Skip title lines, empty rows and other columns; ignore the header's case and spacing.
+
+    A row that cannot be split into the header's cells is skipped, if `on_bad_row` returns.
+    """
     text = io.StringIO(as_text(data), newline=None)
     header_line, separator, header = _find_header(text, required, aliases)
     places = _place_columns(header, [*required, *optional])
     table = Table({name: [] for name in places}, {n: header[i][1] for n, i in places.items()}, [])
-    for line, row in _rows(text, separator, header_line):
+    for line, row in _rows(text, separator, header_line, on_bad_row):
         if len(table.lines) == max_rows:
             raise InputError("too_long", f"it holds more than the limit of {max_rows} rows")
         if any(row[len(header) :]):
-            raise InputError(
-                "bad_file",
-                f"line {line} has more cells than the header; quote any that holds {separator!r}",
-            )
-        if separator == " " and len(row) < len(header):  # which cell is missing cannot be told
-            raise InputError("bad_file", f"line {line} has fewer cells than the header has words")
-        table.lines.append(line)
-        for name, place in places.items():
-            table.cells[name].append(row[place] if place < len(row) else "")
+            on_bad_row(line, f"has more cells than the header; quote any that holds {separator!r}")
+        elif separator == " " and len(row) < len(header):  # which cell is missing cannot be told
+            on_bad_row(line, "has fewer cells than the header has words")
+        else:
+            table.lines.append(line)
+            for name, place in places.items():
+                table.cells[name].append(row[place] if place < len(row) else "")
     if not table.lines:
         raise InputError("bad_file", "it has no rows under its header")
     return table
@@ -110,14 +116,23 @@ def _place_columns(header: list[tuple[str, str]], known: list[str]) -> dict[str,
     return places
 
 
-def _rows(text: io.StringIO, separator: str, header_line: int) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row with its line number, skipping empty rows and comments."""
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row] if any(row) else []
-            if any(cells) and not cells[0].startswith("# "):
-                yield header_line + reader.line_num, cells
-    except csv.Error as error:
-        line = header_line + reader.line_num
-        raise InputError("bad_file", f"line {line} is not valid CSV: {error}") from error
+def _rows(
+    text: io.StringIO, separator: str, line: int, on_bad_row: Callable[[int, str], None]
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row after `line` with its line number, skipping empty rows and comments."""
+    while True:
+        before, start = line, text.tell()
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for row in reader:
+                line, start = before + reader.line_num, text.tell()
+                cells = [cell.strip() for cell in row] if any(row) else []
+                if any(cells) and not cells[0].startswith("# "):
+                    yield line, cells
+            return
+        except csv.Error as error:
+            # A quote that is never closed has swallowed later rows, so go back for them.
+            line += 1
+            on_bad_row(line, f"is not valid CSV: {error}")
+            text.seek(start)
+            text.readline()

@@ -4,6 +4,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, literal, null, select, union_all
 
 from paraph.daemon.wire.fleet import OrderKind
+from paraph.office.orders import IMPORT
 from paraph.office.tables import approvals, customers, devices, orders
 
 APPROVE = "approve"
@@ -37,7 +38,8 @@ def listing(
     if subject:
         given = given.where(orders.c.subject == subject)
         approved = approved.where(approvals.c.key_id == subject)
-    both = union_all(given.where(orders.c.kind.in_(ORDER_KINDS)), approved).subquery()
+    imported = (orders.c.kind == OrderKind.ENROL.value) & (orders.c.origin == IMPORT)
+    both = union_all(given.where(orders.c.kind.in_(ORDER_KINDS) | imported), approved).subquery()
     latest = select(both).order_by(both.c.at_unix.desc(), both.c.number.desc())
     page = latest.offset(skip).limit(most).subquery()
     rows = connection.execute(
