@@ -29,9 +29,9 @@ def command(
     from paraph.daemon.maintenance.dispute import check_sale
     from paraph.daemon.maintenance.dispute.report import render
     from paraph.daemon.maintenance.public_keys import read_pins
+    from paraph.daemon.signers import all_references
     from paraph.daemon.wire.bundle import open_bundle
     from paraph.drivers.formats.model_files import read_template
-    from paraph.models.template import decode_template
 
     private_key, pins = read_private_key(key), read_pins(boxes)
     with naming(answer):
@@ -43,7 +43,11 @@ def command(
             content = open_bundle(text, private_key, [pin.key for pin in pins])
             if (content.holds, content.customer) != ("template", sale.claims.customer):
                 raise InputError("bad_bundle", "it is not the template of this sale's customer")
-            references = decode_template(content.data).references
+            references = tuple(
+                each
+                for signer, each in all_references(content.data)
+                if sale.claims.signer in (None, signer)
+            )
     elif template:
         references = read_template(template).references
     with new_private_file(output) as file:

@@ -98,24 +98,26 @@ def open_(
 ) -> None:
     """Open a kept signature for a dispute, and prove which box sealed it."""
     from paraph.daemon.maintenance.public_keys import read_pins
+    from paraph.daemon.signers import all_references
     from paraph.daemon.wire.bundle import open_bundle
     from paraph.daemon.wire.operations import MAX_IMPORT_BYTES
     from paraph.drivers.formats import write_signature
-    from paraph.models.template import decode_signature, decode_template
+    from paraph.models.template import decode_signature
 
     recipient, senders = read_private_key(key), [pin.key for pin in read_pins(sender)]
     with naming(bundle):
         text = as_text(read_bounded(bundle, MAX_IMPORT_BYTES)).strip()
         content = open_bundle(text, recipient, senders)
         if content.holds == "signature":
-            what = f"request {content.request_id}"
-            signatures = {out: decode_signature(content.data)}
+            signatures = {out: (f"request {content.request_id}", decode_signature(content.data))}
         else:
-            what, references = "reference", enumerate(decode_template(content.data).references, 1)
-            signatures = {out.with_stem(f"{out.stem}-{n}"): each for n, each in references}
+            signatures = {
+                out.with_stem(f"{out.stem}-{number}"): (f"reference of signer {signer!r}", each)
+                for number, (signer, each) in enumerate(all_references(content.data), 1)
+            }
     for path in signatures:
         require_new(path)
-    for path, signature in signatures.items():
+    for path, (what, signature) in signatures.items():
         write_signature(path, signature)
         print(f"{path}: customer {content.customer!r}, {what}")
 

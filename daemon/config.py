@@ -17,6 +17,9 @@ from paraph.settings import Name, read_settings
 class VerifierSettings(Struct, frozen=True, forbid_unknown_fields=True):
     engine: Engine = Engine.FUSED
     policy: Policy = Policy.STANDARD
+    false_accept_percent: Annotated[float, Meta(ge=0.1, le=10)] = (
+        100 * Policy.STANDARD.false_accept_rate
+    )
     shadow: bool = False
     cohort: Path | None = None
     calibration: Path | None = None
@@ -25,6 +28,12 @@ class VerifierSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def policy_for(self, asked: Policy | None) -> Policy:
         """A request can tighten the policy, never loosen it."""
         return self.policy.stricter(asked or self.policy)
+
+    def percent_for(self, policy: Policy) -> float:
+        """Give the share of skilled forgeries that may get in. `strict` only ever lowers it."""
+        if policy is Policy.STANDARD:
+            return self.false_accept_percent
+        return min(self.false_accept_percent, 100 * policy.false_accept_rate)
 
 
 class Retention(Struct, frozen=True, forbid_unknown_fields=True):

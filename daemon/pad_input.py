@@ -17,6 +17,7 @@ from paraph.daemon.machine.events import (
     InkStarted,
     ScreenShown,
 )
+from paraph.daemon.signers import SignerTemplates
 from paraph.daemon.wire.operations import Request
 from paraph.daemon.wire.reasons import Reason, RequestError
 from paraph.drivers.capture.collector import (
@@ -36,7 +37,6 @@ from paraph.drivers.screen.taps import TapFilter
 from paraph.drivers.settings import PadSettings
 from paraph.drivers.status import PadFault, PadStatus
 from paraph.errors import InputError
-from paraph.models.completeness import UsualInk
 from paraph.models.signature import Signature
 
 # A customer who is shown a prompt gets this long to press a button, whatever the ink.
@@ -58,7 +58,7 @@ class PadInput:
         self._taps: TapFilter | None = None
         self._continuation: Continuation | None = None
         self._live: LivePictures | None = None
-        self._usual: UsualInk | None = None
+        self._usual: SignerTemplates | None = None
         self._deadline_mono = math.inf
         self._finishing = self._prompt_shown = False
         self.status = PadStatus(PadFault.ABSENT, "looking for the pad")
@@ -82,7 +82,7 @@ class PadInput:
                 return RequestError(Reason.INVALID, error.message)
         return None
 
-    def expect(self, usual: UsualInk | None) -> None:
+    def expect(self, usual: SignerTemplates | None) -> None:
         """Say what the customer usually writes. This holds until `StopCapture`."""
         self._usual = usual
         if self._capture and usual and self._settings.pause_s is None and not self._prompt_shown:

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from paraph.daemon.attachments import Attachments, attachments_for
 from paraph.daemon.config import Config
-from paraph.daemon.machine.events import Captured, CustomerState, Duplicate, RequestReceived
+from paraph.daemon.machine.events import Captured, Duplicate, RequestReceived
 from paraph.daemon.store import Store
 from paraph.daemon.store.database import StoreError
+from paraph.daemon.template_changes import obstacle
 from paraph.daemon.wire.answers import Claims, Response, sign_proof
 from paraph.daemon.wire.events import CaptureEvent, DecisionEvent
 from paraph.daemon.wire.keys import PrivateKey
@@ -34,18 +35,16 @@ class ResponseLog:
 
     def look_up(self, call: Call) -> RequestReceived:
         """Gather what the state machine needs to know about a new request."""
-        duplicate, known = Duplicate.NO, CustomerState.UNKNOWN
+        duplicate = Duplicate.NO
         if earlier := self._store.answers.find(call.key):
             same = earlier.digest == self._store.answers.digest(call)
             duplicate = Duplicate.SAME if same else Duplicate.CONFLICTING
-        if customer := self._store.customers.find(call.customer):
-            known = CustomerState.LOCKED if customer.locked else CustomerState.ENROLLED
-        elif call.op is Op.CONFIRM and (target := self._store.signatures.find(call.target)):
-            customer = target.customer
+        target = self._store.find_target(call) if call.op is Op.CONFIRM else None
+        customer = self._store.customers.find(target.customer if target else call.customer)
         return RequestReceived(
             call=call,
             duplicate=duplicate,
-            customer=known,
+            obstacle=obstacle(self._store, call),
             expired=call.expired(self._store.clock.unix()),
             restored=self._store.restored,
             target_answered=call.op is Op.RESULT and self.result_for(call) is not None,
@@ -77,13 +76,31 @@ class ResponseLog:
     def failure(self, call: Call, reason: Reason, captured: Captured | None = None) -> Response:
         """Fail a request inside `commit`. A sale leaves an event all the same."""
         response = Response.failure(call.op, call.request.request_id, reason)
-        if policy := self._policy(call):
-            self._store.events.append(
-                decision_event(call, response, captured, policy, self._versions)
-            )
+        if call.op is Op.VERIFY:
+            self._store.events.append(self.decision_event(call, response, captured))
         elif call.op is Op.CAPTURE:
             self._store.events.append(capture_event(call, response, captured))
         return response
+
+    def decision_event(
+        self, call: Call, response: Response, captured: Captured | None
+    ) -> DecisionEvent:
+        """Make the event that ends a `verify`, still without any score."""
+        policy = self._config.verifier.policy_for(call.request.policy)
+        return DecisionEvent(
+            request_id=call.request.request_id,
+            customer=call.customer,
+            transaction=call.request.transaction,
+            policy=policy,
+            outcome=response.outcome,
+            reason=response.reason,
+            versions=self._versions,
+            false_accept_percent=self._config.verifier.percent_for(policy),
+            pad=captured.signature.pad if captured else None,
+            document=call.request.document,
+            prompt=call.request.prompt,
+            prompt_shown=_prompt_shown(call, captured),
+        )
 
     def refusal(self, call: Call, reason: Reason, message: str = "") -> Response:
         """Sign an answer without storing it."""
@@ -154,6 +171,7 @@ class ResponseLog:
     def _signed(
         self, call: Call, response: Response, captured: Captured | None, attachments: Attachments
     ) -> Response:
+        policy = self._policy(call)
         claims = Claims(
             op=call.op,
             site=self._config.site,
@@ -162,9 +180,11 @@ class ResponseLog:
             customer=call.request.customer,
             transaction=call.request.transaction,
             target=call.request.target,
-            policy=self._policy(call),
+            policy=policy,
             outcome=response.outcome,
             reason=response.reason,
+            false_accept_percent=self._config.verifier.percent_for(policy) if policy else None,
+            signer=response.signer or call.request.signer,
             document=call.request.document,
             prompt=call.request.prompt,
             prompt_shown=_prompt_shown(call, captured),
@@ -179,29 +199,6 @@ class ResponseLog:
             evidence=attachments.evidence,
             proof=sign_proof(claims, self._key),
         )
-
-
-def decision_event(
-    call: Call,
-    response: Response,
-    captured: Captured | None,
-    policy: Policy,
-    versions: dict[str, str],
-) -> DecisionEvent:
-    """Make the event that ends a `verify`, still without any score."""
-    return DecisionEvent(
-        request_id=call.request.request_id,
-        customer=call.customer,
-        transaction=call.request.transaction,
-        policy=policy,
-        outcome=response.outcome,
-        reason=response.reason,
-        versions=versions,
-        pad=captured.signature.pad if captured else None,
-        document=call.request.document,
-        prompt=call.request.prompt,
-        prompt_shown=_prompt_shown(call, captured),
-    )
 
 
 def capture_event(call: Call, response: Response, captured: Captured | None) -> CaptureEvent:

@@ -101,7 +101,7 @@ class Service:
             clock=clock,
             responses=responses,
             handlers=Handlers(
-                verify=VerifyHandler(store, verifier, config.verifier, versions),
+                verify=VerifyHandler(store, verifier, config.verifier, responses),
                 capture=CaptureHandler(store),
                 target=TargetHandler(responses),
                 enrolment=EnrolmentHandler(store),

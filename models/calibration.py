@@ -35,6 +35,9 @@ class EngineFit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def threshold_at(self, false_accept_percent: float) -> float:
         """Return the threshold that lets in this share of skilled forgeries, from 0.02 to 10."""
+        for policy, threshold in self.thresholds.items():
+            if false_accept_percent == 100 * policy.false_accept_rate:
+                return threshold
         if len(self.curve) != len(CURVE_PERCENTS):
             raise no_calibration("the calibration has thresholds only for the two policies")
         return float(np.interp(np.log(false_accept_percent), np.log(CURVE_PERCENTS), self.curve))

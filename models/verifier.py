@@ -53,6 +53,7 @@ class Verdict:
     replayed: bool
     scores: dict[str, float]
     differed_most: str
+    channels: frozenset[Channel]  # those that were compared, besides position
     fingerprint: Fingerprint = field(repr=False)
 
     @property
@@ -105,5 +106,6 @@ class Verifier:
             replayed=is_copy(line, [*template.fingerprints, *recent]),
             scores=measures.hmm.by_name(),
             differed_most=measures.differed_most,
+            channels=measures.channels,
             fingerprint=fingerprint(line),
         )

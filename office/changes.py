@@ -213,10 +213,10 @@ def _effect(customer: CustomerRecord, record: OrderRecord) -> dict[str, object]:
 def _refusal_reason(customer: CustomerRecord, change: fleet.Change) -> Reason | None:
     if bool(change.template or change.dry_run) != change.op.spec.trains:
         return Reason.INVALID
+    if change.based_on not in (None, customer.digest or b""):
+        return Reason.CHANGED
     if change.op is Op.ENROL:
         return Reason.ALREADY_ENROLLED if customer.enrolled else None
-    if change.op is Op.CONFIRM and change.based_on not in (None, customer.digest):
-        return Reason.NOT_CONFIRMABLE
     if change.op is Op.CONFIRM and customer.locked:
         return Reason.LOCKED
     return None if customer.enrolled or change.op is Op.ERASE else Reason.NOT_ENROLLED

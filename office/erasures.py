@@ -4,7 +4,6 @@ from msgspec import Struct
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from paraph.daemon.wire.chain import SignedEvent, decode_event
-from paraph.daemon.wire.events import AdminAction
 from paraph.daemon.wire.fleet import OrderKind
 from paraph.office.database import SCRUB
 from paraph.office.devices import Device, Trust
@@ -67,11 +66,6 @@ def listing(connection: Connection, name: str | None = None, limit: int = 100) -
     return found
 
 
-def records_erasure(event: SignedEvent) -> bool:
-    """Such an event is never blanked, at the office as at a box."""
-    return bool(event.body and event.body.get("action") == AdminAction.ERASE)
-
-
 def blank(connection: Connection, name: str) -> None:
     """Only the orders that every box must carry out keep the customer's id."""
     anonymous = {"subject": "", "origin": "", "request_id": None, "at_unix": 0}
@@ -82,7 +76,7 @@ def blank(connection: Connection, name: str) -> None:
     blanks = [
         {"wanted": row, "payload": SignedEvent(event.link, None).encode(), **NO_BODY}
         for row, payload in connection.execute(theirs)
-        if not records_erasure(event := decode_event(payload))
+        if not (event := decode_event(payload)).records_erasure
     ]
     if blanks:
         connection.execute(update(events).where(events.c.id == bindparam("wanted")), blanks)

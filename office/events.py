@@ -16,7 +16,7 @@ from paraph.daemon.wire.fleet import OrderKind
 from paraph.daemon.wire.keys import PublicKey
 from paraph.daemon.wire.operations import Count, Text
 from paraph.errors import InputError
-from paraph.office import customers, erasures, orders, placing, search, streams, totals
+from paraph.office import customers, orders, placing, search, streams, totals
 from paraph.office.alerts import Alert, raise_alert
 from paraph.office.changes import Changes
 from paraph.office.customers import CustomerRecord
@@ -154,7 +154,7 @@ def _row(each: CheckedEvent, known: dict[str, CustomerRecord]) -> dict[str, Any]
     customer = known.get(fields.customer or "", CustomerRecord(""))
     before_erasure = fields.order is not None and fields.order < customer.erased
     erased = before_erasure or (customer.erased and not customer.enrolled)
-    if erased and not erasures.records_erasure(event):
+    if erased and not event.records_erasure:
         event, fields = SignedEvent(link, None), EventFields()
     return {
         "stream": each.stream,

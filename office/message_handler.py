@@ -173,6 +173,8 @@ class MessageHandler:
         return fleet.Reply(self._db.id, body, end, page, kept, pruned, ticket)
 
     def _fetch(self, connection: Connection, device: Device, fetch: fleet.Fetch) -> fleet.ReplyBody:
+        if fetch.for_change and not device.may(fetch.for_change):
+            return fleet.Refusal(Reason.NOT_PERMITTED)
         stream = streams.find(connection, streams.name_of(device.site, device.device, fetch.epoch))
         standing = customers.standing(connection, self._db.key, fetch.customer, fetch)
         costs = standing.template or standing.fingerprints

@@ -4,23 +4,14 @@ from msgspec.structs import replace
 
 from paraph.daemon.machine import actions as do
 from paraph.daemon.machine import session
-from paraph.daemon.machine.events import CustomerState, Duplicate, RequestReceived
+from paraph.daemon.machine.events import Duplicate, RequestReceived
 from paraph.daemon.machine.state import Phase, Rules, Session, State, Transition
-from paraph.daemon.wire.operations import CustomerRule, OfficeRule, Op
+from paraph.daemon.wire.operations import OfficeRule, Op
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
 
 MAX_EARLY_CANCELS = 64
 MAX_HELD = 32
-
-# These spare a customer from signing in vain. The handler checks them again when it commits.
-BROKEN_RULES = {
-    (CustomerRule.NEW, CustomerState.ENROLLED): Reason.ALREADY_ENROLLED,
-    (CustomerRule.NEW, CustomerState.LOCKED): Reason.ALREADY_ENROLLED,
-    (CustomerRule.ENROLLED, CustomerState.UNKNOWN): Reason.NOT_ENROLLED,
-    (CustomerRule.UNLOCKED, CustomerState.UNKNOWN): Reason.NOT_ENROLLED,
-    (CustomerRule.UNLOCKED, CustomerState.LOCKED): Reason.LOCKED,
-}
 
 
 def admit(rules: Rules, state: State, event: RequestReceived, now_mono: float) -> Transition:
@@ -89,9 +80,9 @@ def _start(rules: Rules, state: State, event: RequestReceived, now_mono: float) 
         return state, [do.Refuse(call, Reason.BUSY)]
     if not spec.needs_pad:
         return replace(state, confirming=call), [do.Admit(call), do.Retrain(call)]
-    # An office may know more about the customer than the store does.
-    if not rules.has_office and (reason := BROKEN_RULES.get((spec.customer, event.customer))):
-        return state, [do.Fail(call, reason)]
+    # This spares a customer from signing in vain. An office may know more than the store does.
+    if not rules.has_office and event.obstacle:
+        return state, [do.Fail(call, event.obstacle)]
     if not state.pad_ready:
         return state, [do.Fail(call, Reason.PAD_UNAVAILABLE)]
     wanted = call.request.references or rules.references if spec.trains else 1

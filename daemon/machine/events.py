@@ -18,18 +18,12 @@ class Duplicate(Enum):
     CONFLICTING = auto()
 
 
-class CustomerState(Enum):
-    UNKNOWN = auto()
-    ENROLLED = auto()
-    LOCKED = auto()
-
-
 class RequestReceived(Struct, frozen=True):
     """A request, with what the store and the wall clock say of it."""
 
     call: Call
     duplicate: Duplicate
-    customer: CustomerState
+    obstacle: Reason | None  # The customer does not allow this request at the pad.
     expired: bool
     restored: bool = False
     target_answered: bool = False  # The target is a sale whose answer is stored.

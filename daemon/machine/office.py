@@ -2,6 +2,7 @@
 
 A request at the pad asks twice. The first question, while the customer signs, fetches the template
 or ends a hopeless request. The second is asked when the work is ready, which is held meanwhile.
+A `confirm` does the same, and trains between the two.
 """
 
 import math
@@ -28,7 +29,10 @@ def ask(before: State, transition: Transition, deadline_mono: float) -> Transiti
     for action in actions:
         spec = action.call.op.spec if isinstance(action, do.Admit | do.Work) else None
         asks, at_pad = spec and spec.office is not OfficeRule.NOTHING, state.session
-        if asks and isinstance(action, do.Admit) and at_pad and action.call.op.spec.needs_pad:
+        if isinstance(action, do.Retrain):
+            state = replace(state, confirm_deadline_mono=deadline_mono)
+            last.append(do.AskOffice(action.call))
+        elif asks and isinstance(action, do.Admit) and at_pad and action.call.op.spec.needs_pad:
             state = replace(state, session=replace(at_pad, office_deadline_mono=deadline_mono))
             first.append(action)
             last.append(do.AskOffice(action.call))
@@ -52,6 +56,8 @@ def agreed(state: State, event: OfficeAgreed) -> Transition:
             result = work.result if isinstance(work, do.SaveTemplate) else None
             work = do.RecordChange(work.call, event.customer, result, event.version, work.captured)
         return session.complete(state.without_held(work.call), work)
+    if (call := state.confirming) and call.key == event.key:
+        return replace(state, confirm_deadline_mono=math.inf), [do.Retrain(call)]
     if not (at_pad := state.session) or at_pad.call.key != event.key:
         return state, []
     at_pad = replace(at_pad, office_deadline_mono=math.inf, from_cache=event.from_cache)
@@ -62,4 +68,6 @@ def overdue(state: State, now_mono: float) -> list[do.Action]:
     calls = [held.work.call for held in state.held if now_mono >= held.deadline_mono]
     if state.session and now_mono >= state.session.office_deadline_mono:
         calls.append(state.session.call)
+    if state.confirming and now_mono >= state.confirm_deadline_mono:
+        calls.append(state.confirming)
     return [do.StopAsking(call) for call in calls]

@@ -117,7 +117,7 @@ def refuse_sample(state: State, session: Session, reason: Reason, now_mono: floa
 def complete(state: State, work: do.Work) -> Transition:
     """Carry out the work. An erasure first ends the customer's request, to blank its event too."""
     actions: list[do.Action] = []
-    if work.call.op is Op.ERASE:
+    if work.call.op is Op.ERASE and not work.call.request.signer:
         for call in state.calls:
             theirs = call.op.spec.needs_pad and call.customer == work.call.customer
             if theirs and not state.is_at_office(call.key):
@@ -140,7 +140,7 @@ def release(state: State, call: Call) -> Transition:
         return state.without_held(call), []
     session = state.session
     if not session or session.call.key != call.key:
-        return replace(state, confirming=None), [do.StopTrainer()]
+        return replace(state, confirming=None, confirm_deadline_mono=math.inf), [do.StopTrainer()]
     actions: list[do.Action] = [do.StopCapture()] if session.capturing else []
     return replace(state, session=None), [
         *actions,

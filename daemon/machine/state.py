@@ -78,6 +78,7 @@ class State(Struct, frozen=True):
     pad_free_mono: float = -math.inf  # No capture starts before this.
     last_at_pad: str = ""  # This is the key of the latest session, which may have ended.
     confirming: Call | None = None  # A `confirm` needs the trainer but not the pad.
+    confirm_deadline_mono: float = math.inf  # The office must have sent the template by then.
     cancelled: tuple[str, ...] = ()  # These requests' `cancel` arrived before they did.
     held: tuple[Held, ...] = ()
 

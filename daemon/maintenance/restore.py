@@ -125,6 +125,7 @@ def _mark_restored(store: Store, backup: BackupSummary) -> None:
     with store.transaction():
         store.answers.forget_unanswered()
         store.signatures.close_all()
+        store.captures.clear()
         store.events.begin_epoch()
         store.set_restored(True)
         restored = AdminEvent(AdminAction.RESTORE, backup_epoch=backup.epoch, backup_seq=backup.seq)

@@ -4,7 +4,6 @@ This module asks about running requests. `rpc` carries the questions and follows
 replies, `sync` sends the heartbeat and the outbox, and `cache` applies what the office has said.
 """
 
-import os
 from functools import partial
 
 from paraph.daemon.config import OfficeSettings
@@ -14,6 +13,7 @@ from paraph.daemon.office_client import cache
 from paraph.daemon.office_client.rpc import RpcClient
 from paraph.daemon.office_client.sync import BackgroundSync
 from paraph.daemon.store import Store
+from paraph.daemon.template_changes import builds_on_template, obstacle, office_change
 from paraph.daemon.wire import fleet
 from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason, RequestError
@@ -37,7 +37,7 @@ class OfficeClient:
             if store.office.revoked:
                 raise RequestError(Reason.REVOKED)
             if isinstance(action, do.AskOffice) and call.op.spec.is_change:
-                self._send_change(call, action.work)
+                self._begin_change(call, action.work)
             elif isinstance(action, do.AskOffice) and not store.outbox.is_ahead(call.customer):
                 self._fetch(call, first=action.work is None)
             else:
@@ -61,20 +61,32 @@ class OfficeClient:
             return Failed(call.key, reply.reason)
         return self._without_office(call)
 
-    def _send_change(self, call: Call, work: do.Work | None) -> None:
-        store, name, based_on = self._store, call.customer, None
-        result = work.result if isinstance(work, do.SaveTemplate) else None
-        if call.op is Op.CONFIRM and result:
-            customer = store.signatures.require_confirmable(call).customer
-            if customer.version != result.based_on:
-                raise RequestError(Reason.NOT_CONFIRMABLE)
-            name, based_on = customer.name, cache.digest(store, customer.name)
-        is_own = (held := store.customers.find(name)) and held.as_of is None
-        if is_own and call.op is Op.ENROL:
-            raise RequestError(Reason.ALREADY_ENROLLED)
-        template = result.template if result else None
-        request_id, salt = call.request.request_id, os.urandom(16)
-        change = fleet.Change(request_id, call.op, name, template, based_on, not work, salt)
+    def _begin_change(self, call: Call, work: do.Work | None) -> None:
+        """A change that builds on the customer's template first fetches the latest one."""
+        store = self._store
+        name = store.confirm_target(call).customer if call.op is Op.CONFIRM else call.customer
+        if builds_on_template(call) and not isinstance(work, do.SaveTemplate):
+            fetch = fleet.Fetch(name, store.epoch or "", cache.digest(store, name), False, call.op)
+            self.rpc.ask(call.key, fetch, partial(self._on_fetched, call, work, name))
+        else:
+            self._send_change(call, work, name)
+
+    def _on_fetched(
+        self, call: Call, work: do.Work | None, name: str, reply: fleet.ReplyBody
+    ) -> Event | None:
+        if isinstance(reply, fleet.Refusal):
+            return Failed(call.key, reply.reason)
+        if isinstance(reply, fleet.Standing) and not self._store.outbox.is_ahead(name):
+            cache.apply_standing(self._store, name, reply)
+        try:
+            self._send_change(call, work, name)
+        except RequestError as error:
+            return Failed(call.key, error.reason)
+        return None
+
+    def _send_change(self, call: Call, work: do.Work | None, name: str) -> None:
+        change = office_change(self._store, call, work, name)
+        is_own = (held := self._store.customers.find(name)) and held.as_of is None
         self.rpc.ask(call.key, change, partial(self._on_committed, call, change, bool(is_own)))
 
     def _on_committed(
@@ -99,8 +111,11 @@ class OfficeClient:
 
     def _if_usable(self, call: Call, *, otherwise: Reason, from_cache: bool) -> Event:
         customer = self._store.customers.find(call.customer)
-        if not customer or customer.stale:
+        reason = obstacle(self._store, call)
+        if not customer or customer.stale or reason is Reason.NOT_ENROLLED:
             return Failed(call.key, otherwise)
-        if customer.locked:
-            return Failed(call.key, Reason.LOCKED)
-        return OfficeAgreed(call.key, customer.name, from_cache=from_cache)
+        return (
+            Failed(call.key, reason)
+            if reason
+            else OfficeAgreed(call.key, call.customer, from_cache=from_cache)
+        )

@@ -25,7 +25,7 @@ def apply_order(store: Store, order: Order) -> None:
             changed = is_new and store.erase(order.subject)
         case OrderKind.ENROL | OrderKind.CONFIRM | OrderKind.REPLACE:
             if customer:
-                _apply_template_order(store, customer, order)
+                _apply_template_order(store, customer, order, is_new=is_new)
         case OrderKind.LOCK | OrderKind.UNLOCK:
             changed = bool(customer and order.locked is (not customer.locked))
             if customer and is_new and order.locked is False:
@@ -43,7 +43,7 @@ def apply_order(store: Store, order: Order) -> None:
         store.events.append(AdminEvent(AdminAction(order.kind), order.request_id, order.subject))
 
 
-def _apply_template_order(store: Store, customer: Customer, order: Order) -> None:
+def _apply_template_order(store: Store, customer: Customer, order: Order, *, is_new: bool) -> None:
     template = store.customers.template(customer)
     has_it = digest_of(template) == order.digest
     if has_it and order.redone and not order.void:  # The restored office lacks this template.
@@ -52,6 +52,9 @@ def _apply_template_order(store: Store, customer: Customer, order: Order) -> Non
         store.cache.mark(customer, stale=True)
         if not (order.request_id or order.redone):  # Another box's newer template wins.
             store.outbox.drop(customer.name)
+        if is_new and not order.redone:  # The former template may hold a signer who is now erased.
+            store.customers.set_template(customer, b"", customer.version)
+            store.scrub_after_commit()
 
 
 def apply_standing(store: Store, name: str, standing: Standing, sent: bytes | None = None) -> None:

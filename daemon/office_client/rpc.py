@@ -108,7 +108,8 @@ class RpcClient:
                 with self._store.transaction():
                     body = self._follow(question, envelope.body)
                     event = question.on_reply(body) if body else None
-                (self.withdraw if body else self._renew)(key)
+                if self._open.get(key) is question or not body:  # `on_reply` may have asked anew.
+                    (self.withdraw if body else self._renew)(key)
                 return event
         return None
 

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from paraph.daemon.signers import all_references
 from paraph.daemon.store import Store
+from paraph.daemon.template_changes import plan_change
 from paraph.daemon.wire.answers import Response
 from paraph.daemon.wire.bundle import BundleContent, open_bundle, seal_bundle
 from paraph.daemon.wire.events import AdminEvent
@@ -14,7 +16,6 @@ from paraph.daemon.wire.operations import Op
 from paraph.daemon.wire.reasons import Reason, RequestError
 from paraph.daemon.wire.requests import Call
 from paraph.errors import InputError
-from paraph.models.template import decode_template
 
 
 class AdminHandler(Struct, frozen=True):
@@ -25,8 +26,11 @@ class AdminHandler(Struct, frozen=True):
     has_office: bool
 
     def erase(self, call: Call) -> Response:
+        if call.request.signer and (left := plan_change(self.store, call, None).template):
+            customer = self.store.customers.require(call.customer)
+            self.store.customers.set_template(customer, left, customer.version + 1)
         # This must not raise, because events that name an unknown customer are blanked too.
-        if not self.store.erase(call.customer):
+        elif not self.store.erase(call.customer):
             return Response.failure(call.op, call.request.request_id, Reason.NOT_ENROLLED)
         return self.record(call)
 
@@ -43,6 +47,9 @@ class AdminHandler(Struct, frozen=True):
 
     def record(self, call: Call) -> Response:
         """Note that an `erase`, `lock` or `unlock` is done, here or by the office."""
+        if call.request.signer and (customer := self.store.customers.find(call.customer)):
+            self.store.erase_former_signers(customer)
+            return self._done(call, "The signer is erased.", call.request.signer)
         if call.op is Op.ERASE:  # The customer's running request has only now left its event.
             self.store.erase(call.customer)
         return self._done(call, f"The customer is {call.op.removesuffix('e')}ed.")
@@ -79,9 +86,11 @@ class AdminHandler(Struct, frozen=True):
         if content.holds != "template" or content.customer != call.customer:
             raise RequestError(Reason.BAD_BUNDLE)
         try:
-            references = len(decode_template(content.data).references)
+            references = len(all_references(content.data))
         except InputError:
-            raise RequestError(Reason.BAD_BUNDLE) from None
+            references = 0
+        if not references:
+            raise RequestError(Reason.BAD_BUNDLE)
         customers = self.store.customers
         customer = customers.add(call.customer)
         customers.set_template(customer, content.data, version=1)
@@ -103,6 +112,6 @@ class AdminHandler(Struct, frozen=True):
         self.store.resume(call.request.request_id)
         return Response.done(call, "The box is in service.")
 
-    def _done(self, call: Call, message: str) -> Response:
-        self.store.events.append(AdminEvent.of(call, call.customer))
+    def _done(self, call: Call, message: str, signer: str | None = None) -> Response:
+        self.store.events.append(replace(AdminEvent.of(call, call.customer), signer=signer))
         return Response.done(call, message)

@@ -2,11 +2,10 @@
 
 import math
 
+from paraph.daemon.signers import SignerTemplates
 from paraph.daemon.store import Store
 from paraph.daemon.store.customers import Customer
-from paraph.models.completeness import UsualInk
 from paraph.models.signature import Signature
-from paraph.models.template import decode_template
 
 MAX_INCOMPLETES = 5  # After these, the ink's shape has no say until the customer is accepted.
 LATE_REST_S = 30  # The rest of an incomplete signature may come this late, in any request.
@@ -17,14 +16,20 @@ class IncompleteCheck:
         self._store = store
         self._unfinished, self._unfinished_until_mono = "", -math.inf
 
-    def catches(self, customer: Customer, usual: UsualInk, signature: Signature) -> bool:
+    def catches(self, customer: Customer, signers: SignerTemplates, signature: Signature) -> bool:
         """Say whether the ink is only a part of a signature, and count it if it is."""
         if self._is_late_rest(customer, signature):
             return True
         if customer.incompletes >= MAX_INCOMPLETES:
-            return usual.is_short(signature)
-        if not usual.is_part(signature):
-            return False
+            return signers.is_short(signature)
+        return signers.is_part(signature) and self._count(customer)
+
+    def excuses(self, customer: Customer, signers: SignerTemplates, signature: Signature) -> bool:
+        """Ink that was scored because it is enough for one signer may be a part of another's."""
+        may_count = len(signers.templates) > 1 and customer.incompletes < MAX_INCOMPLETES
+        return may_count and signers.has_stretch_like(signature) and self._count(customer)
+
+    def _count(self, customer: Customer) -> bool:
         self._store.customers.update(customer, incompletes=customer.incompletes + 1)
         self._unfinished = customer.name
         self._unfinished_until_mono = self._store.clock.mono() + LATE_REST_S
@@ -37,5 +42,4 @@ class IncompleteCheck:
             return False
         if not (earlier := self._store.customers.find(name)):
             return False
-        references = decode_template(self._store.customers.template(earlier)).references
-        return UsualInk.of(references).has_stretch_like(signature)
+        return SignerTemplates(self._store.customers.template(earlier)).has_stretch_like(signature)

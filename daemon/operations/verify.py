@@ -8,40 +8,42 @@ from msgspec.structs import replace
 from paraph.daemon.config import VerifierSettings
 from paraph.daemon.machine.actions import Decide
 from paraph.daemon.operations.incomplete import MAX_INCOMPLETES, IncompleteCheck
-from paraph.daemon.responses import decision_event
+from paraph.daemon.responses import ResponseLog
+from paraph.daemon.signers import SignerTemplates
 from paraph.daemon.store import Store
 from paraph.daemon.store.customers import Customer
+from paraph.daemon.template_changes import obstacle
 from paraph.daemon.wire.answers import Outcome, Response
 from paraph.daemon.wire.events import AdminAction, AdminEvent
 from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, Accepted
 from paraph.daemon.wire.reasons import Next, Reason, RequestError
 from paraph.daemon.wire.requests import Call
-from paraph.models.completeness import UsualInk
-from paraph.models.policy import Policy
+from paraph.daemon.wire.signers import public_name
 from paraph.models.replay import is_fingerprint
 from paraph.models.signature import Signature
-from paraph.models.template import Template, decode_template, encode_signature
+from paraph.models.template import encode_signature
 from paraph.models.verifier import Verdict, Verifier
 
 
 class VerifyHandler:
     def __init__(
-        self, store: Store, verifier: Verifier, settings: VerifierSettings, versions: dict[str, str]
+        self, store: Store, verifier: Verifier, settings: VerifierSettings, responses: ResponseLog
     ) -> None:
         self._store, self._verifier = store, verifier
-        self._settings, self._versions = settings, versions
+        self._settings, self._responses = settings, responses
         self._incomplete = IncompleteCheck(store)
-        self._prepared: dict[bytes, Template] = {}  # It holds one template, by its encoded form.
+        self._prepared: dict[bytes, SignerTemplates] = {}  # It holds one, by its encoded form.
 
-    def prepare(self, call: Call) -> UsualInk | None:
+    def prepare(self, call: Call) -> SignerTemplates | None:
         """Decode the template and use it once, because it caches much on its first use."""
         with suppress(Exception):  # `decide` will meet the same error, and answer for it.
             encoded = self._store.customers.template(self._store.customers.require(call.customer))
             if encoded not in self._prepared:
-                template = decode_template(encoded)
-                self._prepared = {encoded: template}
-                self._verifier.verify(template, template.references[0])
-            return UsualInk.of(self._prepared[encoded].references)
+                signers = SignerTemplates(encoded)
+                self._prepared = {encoded: signers}
+                for template in signers.templates.values():
+                    self._verifier.verify(template, template.references[0])
+            return self._prepared[encoded]
         return None
 
     def forget(self) -> None:
@@ -50,43 +52,48 @@ class VerifyHandler:
 
     def decide(self, work: Decide) -> Response:
         """The customer is read inside the transaction, so nothing stale can decide."""
-        call, signature, from_cache = work.call, work.captured.signature, work.from_cache
-        store, request_id = self._store, call.request.request_id
+        store, call, signature = self._store, work.call, work.captured.signature
+        if reason := obstacle(store, call):
+            raise RequestError(reason)
         customer = store.customers.require(call.customer)
-        if customer.locked:
-            raise RequestError(Reason.LOCKED)
-        policy = self._settings.policy_for(call.request.policy)
         encoded = store.customers.template(customer)
-        template = self._prepared.get(encoded) or decode_template(encoded)
-        if self._incomplete.catches(customer, UsualInk.of(template.references), signature):
-            response = _incomplete(call, customer)
-            store.events.append(
-                decision_event(call, response, work.captured, policy, self._versions)
-            )
-            return response
-        verdict = self._score(customer, template, signature, policy)
-        response = scored = _response_for(request_id, verdict, customer)
+        signers = self._prepared.get(encoded) or SignerTemplates(encoded)
+        if self._incomplete.catches(customer, signers, signature):
+            return self._end_incomplete(work, customer)
+        signer, verdict = self._score(call, customer, signers, signature)
+        is_mismatch = verdict.reason == Reason.MISMATCH
+        if is_mismatch and self._incomplete.excuses(customer, signers, signature):
+            return self._end_incomplete(work, customer)
+        response = scored = _response_for(call.request.request_id, signer, verdict, customer)
         if self._settings.shadow:
-            response = Response.failure(call.op, request_id, Reason.SHADOW)
+            response = Response.failure(call.op, call.request.request_id, Reason.SHADOW)
         store.events.append(
             replace(
-                decision_event(call, response, work.captured, policy, self._versions),
+                self._responses.decision_event(call, response, work.captured),
                 verdict=scored.outcome,
                 verdict_reason=scored.reason,
                 score=float(verdict.score),
                 threshold=float(verdict.threshold),
                 scores={name: float(score) for name, score in verdict.scores.items()},
                 differed_most=verdict.differed_most,
+                channels=sorted(verdict.channels),
+                signers=len(signers.templates),
+                signer=scored.signer,
                 template_version=customer.version,
-                from_cache=from_cache,
+                from_cache=work.from_cache,
             )
         )
-        confirmable = scored.reason is not Reason.REPLAY
-        store.signatures.add(call, customer, encode_signature(signature), confirmable=confirmable)
+        kept = encode_signature(signature)
+        store.signatures.add(call, customer, signer, kept, confirmable=not verdict.replayed)
+        self._update_customer(work, customer, verdict)
+        return response
+
+    def _update_customer(self, work: Decide, customer: Customer, verdict: Verdict) -> None:
+        store, request_id = self._store, work.call.request.request_id
         if verdict.accepted:
             store.customers.add_fingerprint(customer, verdict.fingerprint)
             store.customers.update(customer, incompletes=0)
-        if from_cache is not None:
+        if work.from_cache is not None:
             store.cache.touch(customer)
             if verdict.accepted:
                 order, now_unix = store.office.position.number, store.clock.unix()
@@ -96,30 +103,38 @@ class VerifyHandler:
             store.customers.update(customer, rejections=rejections)
             if rejections >= LOCK_AFTER_REJECTIONS:
                 store.events.append(AdminEvent(AdminAction.LOCK, request_id, customer.name))
-        return response
 
     def _score(
-        self, customer: Customer, template: Template, signature: Signature, policy: Policy
-    ) -> Verdict:
+        self, call: Call, customer: Customer, signers: SignerTemplates, signature: Signature
+    ) -> tuple[str, Verdict]:
+        percent = self._settings.percent_for(self._settings.policy_for(call.request.policy))
         # Some come from other boxes, and one that is malformed must not stop every decision.
         recent = list(filter(is_fingerprint, self._store.customers.fingerprints(customer)))
-        verdict = self._verifier.verify(template, signature, policy, recent)
+        signer, verdict = signers.verify(self._verifier, signature, percent, recent)
         if not all(map(math.isfinite, (verdict.score, verdict.threshold))):
             raise RequestError(Reason.INTERNAL)
-        return verdict
+        return signer, verdict
 
-
-def _incomplete(call: Call, customer: Customer) -> Response:
-    response = Response.failure(call.op, call.request.request_id, Reason.INCOMPLETE)
-    if customer.incompletes < MAX_INCOMPLETES:
+    def _end_incomplete(self, work: Decide, customer: Customer) -> Response:
+        call = work.call
+        response = Response.failure(call.op, call.request.request_id, Reason.INCOMPLETE)
+        if customer.incompletes >= MAX_INCOMPLETES:
+            message = "Too many incomplete signatures in a row. Call a supervisor."
+            response = replace(response, message=message, next=Next.REFER)
+        self._store.events.append(self._responses.decision_event(call, response, work.captured))
         return response
-    message = "Too many incomplete signatures in a row. Call a supervisor."
-    return replace(response, message=message, next=Next.REFER)
 
 
-def _response_for(request_id: str, verdict: Verdict, customer: Customer) -> Response:
+def _response_for(request_id: str, signer: str, verdict: Verdict, customer: Customer) -> Response:
     if verdict.accepted:
-        return Response(request_id, Outcome.ACCEPTED, None, "The signature matches.", None)
+        return Response(
+            request_id,
+            Outcome.ACCEPTED,
+            None,
+            "The signature matches.",
+            None,
+            signer=public_name(signer),
+        )
     reason = Reason.REPLAY if verdict.reason == Reason.REPLAY else Reason.MISMATCH
     if customer.rejections + 1 >= LOCK_AFTER_REJECTIONS:
         message = "Too many rejections in a row. An admin must unlock the customer."

@@ -3,13 +3,17 @@
 from paraph.daemon.clock import Clock
 from paraph.daemon.config import Config
 from paraph.daemon.store.answers import Answers
-from paraph.daemon.store.customers import Customers
+from paraph.daemon.store.captures import Captures, ConfirmTarget
+from paraph.daemon.store.customers import Customer, Customers
 from paraph.daemon.store.database import Database
 from paraph.daemon.store.events import Events
 from paraph.daemon.store.keys import BoxKeys
 from paraph.daemon.store.office import OfficeState, Outbox, TemplateCache
 from paraph.daemon.store.signatures import Signatures
 from paraph.daemon.wire.events import AdminAction, AdminEvent
+from paraph.daemon.wire.reasons import Reason, RequestError
+from paraph.daemon.wire.requests import Call
+from paraph.daemon.wire.signers import decode_signers
 
 
 class Store(Database):
@@ -19,18 +23,38 @@ class Store(Database):
         super().__init__(config.state_dir, keys.store, clock)
         self.customers = Customers(self)
         self.signatures = Signatures(self, self.customers, config.retention)
+        self.captures = Captures(self)
         self.answers = Answers(self, config.retention)
         self.events = Events(self, config, keys.device)
         self.cache = TemplateCache(self, self.customers, self.signatures)
         self.outbox = Outbox(self)
         self.office = OfficeState(self)
 
+    def find_target(self, call: Call) -> ConfirmTarget | None:
+        """Find the signature that a `confirm` refers to, if it can still be confirmed."""
+        target, verified = self.captures.find(call.target), self.signatures.find(call.target)
+        if verified and verified.confirmable and verified.signature:
+            target = ConfirmTarget(verified.customer.name, verified.signature)
+        return target if target and call.customer in ("", target.customer) else None
+
+    def confirm_target(self, call: Call) -> ConfirmTarget:
+        if target := self.find_target(call):
+            return target
+        raise RequestError(Reason.NOT_CONFIRMABLE)
+
+    def erase_former_signers(self, customer: Customer) -> None:
+        """Erase what is left of a signer who has just been taken out of the template.
+
+        Pictures and captures do not say whose they are, so all of the customer's go.
+        """
+        self.signatures.keep_only(customer, decode_signers(self.customers.template(customer)))
+        self._drop_ink(customer.name)
+
     def erase(self, name: str) -> bool:
         """Erase all that names the customer, and return whether they were enrolled."""
         self.events.blank(name)
-        self.answers.drop_ink(name)
         self.outbox.drop(name)
-        self.scrub_after_commit()
+        self._drop_ink(name)
         return self.customers.delete(name)
 
     def resume(self, request_id: str | None = None) -> None:
@@ -42,5 +66,10 @@ class Store(Database):
     def prune(self) -> None:
         self.answers.prune()
         self.events.prune()
-        if self.signatures.prune():
+        if self.signatures.prune() | self.captures.prune():
             self.scrub_after_commit(urgent=False)
+
+    def _drop_ink(self, name: str) -> None:
+        self.answers.drop_ink(name)
+        self.captures.drop(name)
+        self.scrub_after_commit()

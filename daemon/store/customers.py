@@ -73,6 +73,13 @@ class Customers:
         return self._template(customer.row, customer.key)
 
     def set_template(self, customer: Customer, template: bytes, version: int) -> None:
+        # Stability is measured against the template that decided.
+        self._db.query(
+            """UPDATE signatures
+            SET template = (SELECT template FROM templates WHERE customer = :row)
+            WHERE customer = :row AND NOT measured AND template IS NULL""",
+            row=customer.row,
+        )
         stored = customer.key.encrypt("template", template)
         self._db.query("INSERT OR REPLACE INTO templates VALUES (?, ?)", customer.row, stored)
         self._db.query("UPDATE customers SET version = ? WHERE id = ?", version, customer.row)

@@ -6,7 +6,7 @@ from paraph.daemon.clock import rfc3339
 from paraph.daemon.config import Config
 from paraph.daemon.store.database import PRUNE_BATCH, Database, new_epoch
 from paraph.daemon.wire.chain import Link, SignedEvent, sign_event
-from paraph.daemon.wire.events import AdminAction, AdminEvent, EventBody
+from paraph.daemon.wire.events import EventBody
 from paraph.daemon.wire.keys import PrivateKey
 
 
@@ -30,9 +30,7 @@ class Events:
             previous=previous,
         )
         event = sign_event(link, body, self._key)
-        # The record of an erasure is never blanked: others must learn of it to follow suit.
-        erasure = isinstance(body, AdminEvent) and body.action is AdminAction.ERASE
-        tag = self._db.tag(body.customer) if body.customer and not erasure else None
+        tag = self._db.tag(body.customer) if body.customer and not event.records_erasure else None
         self._db.query(
             "INSERT INTO events VALUES (:seq, :age_s, :tag, :link, :body)",
             seq=seq,

@@ -118,4 +118,17 @@ MIGRATIONS: list[list[str]] = [
         "DELETE FROM customers WHERE id NOT IN (SELECT customer FROM templates)",
     ],
     ["ALTER TABLE customers ADD COLUMN incompletes INTEGER NOT NULL DEFAULT 0"],
+    [
+        "ALTER TABLE signatures ADD COLUMN signer BLOB",  # It is private. Null is the default.
+        # This private copy is made if the template changes before the signature is measured.
+        "ALTER TABLE signatures ADD COLUMN template BLOB",
+        """CREATE TABLE captures (
+            request TEXT PRIMARY KEY,
+            tag BLOB NOT NULL,
+            age_s REAL NOT NULL,
+            unix_s REAL NOT NULL,
+            content BLOB NOT NULL  -- sealed
+        ) STRICT""",
+        "CREATE INDEX captures_by_tag ON captures (tag)",
+    ],
 ]

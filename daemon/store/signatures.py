@@ -3,13 +3,14 @@
 `retention.signatures_days` keeps them longer, for disputes.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from paraph.daemon.config import Retention
 from paraph.daemon.store.customers import Customer, Customers
 from paraph.daemon.store.database import PRUNE_BATCH, Database
-from paraph.daemon.wire.reasons import Reason, RequestError
 from paraph.daemon.wire.requests import Call
+from paraph.daemon.wire.signers import DEFAULT_SIGNER, decode_signers
 
 CONFIRM_WINDOW_S = 600
 
@@ -20,8 +21,8 @@ class StoredSignature:
     customer: Customer
     request_id: str
     op: str
-    confirmable: bool  # It is no replay, is not yet confirmed, and follows any `replace`.
-    fresh: bool  # It is recent enough for `confirm`.
+    signer: str  # This one was enrolled, or matched best.
+    confirmable: bool  # It is recent, no replay, not yet confirmed, and follows any `replace`.
     signature: bytes | None = field(repr=False)
 
 
@@ -31,17 +32,24 @@ class Signatures:
         self._keep_s = max(CONFIRM_WINDOW_S, retention.signatures_days * 86_400)
 
     def add(
-        self, call: Call, customer: Customer, signature: bytes | None, *, confirmable: bool
+        self,
+        call: Call,
+        customer: Customer,
+        signer: str,
+        signature: bytes | None,
+        *,
+        confirmable: bool,
     ) -> None:
         """The row also queues a stability event, so a crash cannot lose that."""
         self._db.query(
-            """INSERT INTO signatures (customer, request, request_id, op, confirmable,
+            """INSERT INTO signatures (customer, request, request_id, op, signer, confirmable,
             age_s, unix_s, clock_synced, signature) VALUES (:customer, :request, :request_id, :op,
-            :confirmable, :age_s, :unix_s, :clock_synced, :signature)""",
+            :signer, :confirmable, :age_s, :unix_s, :clock_synced, :signature)""",
             customer=customer.row,
             request=call.key,
             request_id=call.request.request_id,
             op=call.op.value,
+            signer=customer.key.encrypt("signer", signer.encode()),
             confirmable=confirmable,
             age_s=self._db.age_s,
             unix_s=self._db.clock.unix(),
@@ -52,21 +60,26 @@ class Signatures:
     def find(self, request_key: str) -> StoredSignature | None:
         return self._one("request = ? AND signature IS NOT NULL ORDER BY id DESC", request_key)
 
-    def require_confirmable(self, call: Call) -> StoredSignature:
-        """Find the signature that a `confirm` refers to."""
-        found = self.find(call.target)
-        if not found or not found.confirmable or call.customer not in ("", found.customer.name):
-            raise RequestError(Reason.NOT_CONFIRMABLE)
-        if found.customer.locked:
-            raise RequestError(Reason.LOCKED)
-        return found
-
     def next_to_measure(self) -> StoredSignature | None:
         return self._one("NOT measured ORDER BY id")
 
+    def template_for(self, stored: StoredSignature) -> bytes:
+        """Give its signer's template as it was when the signature was taken."""
+        [(former,)] = self._db.query("SELECT template FROM signatures WHERE id = ?", stored.row)
+        key, present = stored.customer.key, self._customers.template(stored.customer)
+        signers = decode_signers(self._db.decrypt(key, "template", former) if former else present)
+        return signers[stored.signer].template if stored.signer in signers else b""
+
+    def keep_only(self, customer: Customer, signers: Collection[str]) -> None:
+        """Delete the signatures of the customer's other signers."""
+        sql = "SELECT id, signer FROM signatures WHERE customer = ?"
+        for row, signer in self._db.query(sql, customer.row):
+            if self._signer(customer, signer) not in signers:
+                self._db.query("DELETE FROM signatures WHERE id = ?", row)
+
     def mark_measured(self, stored: StoredSignature) -> bool:
         """Return False if the customer was erased meanwhile."""
-        sql = "UPDATE signatures SET measured = 1 WHERE id = ? RETURNING id"
+        sql = "UPDATE signatures SET measured = 1, template = NULL WHERE id = ? RETURNING id"
         return bool(self._db.query(sql, stored.row))
 
     def mark_confirmed(self, stored: StoredSignature) -> None:
@@ -77,7 +90,7 @@ class Signatures:
 
     def close_all(self) -> None:
         """After a restore, assume that each was confirmed and measured since the backup."""
-        self._db.query("UPDATE signatures SET confirmable = 0, measured = 1")
+        self._db.query("UPDATE signatures SET confirmable = 0, measured = 1, template = NULL")
 
     def prune(self) -> bool:
         """Time switched off counts too, where the wall clock could be trusted then and can now."""
@@ -95,16 +108,22 @@ class Signatures:
 
     def _one(self, condition: str, *values: object) -> StoredSignature | None:
         rows = self._db.query(
-            f"""SELECT id, customer, request, request_id, op, confirmable, age_s, unix_s, signature
-            FROM signatures WHERE {condition} LIMIT 1""",
+            f"""SELECT id, customer, request, request_id, op, signer, confirmable, age_s, unix_s,
+            signature FROM signatures WHERE {condition} LIMIT 1""",
             *values,
         )
         if not rows:
             return None
-        [(row, owner, request, request_id, op, confirmable, age_s, unix_s, stored)] = rows
+        [(row, owner, request, request_id, op, signer, confirmable, age_s, unix_s, stored)] = rows
         customer = self._customers.at(owner)
         # The store's age misses time switched off, and the wall clock can be set back.
         elapsed_s = max(self._db.age_s - age_s, self._db.clock.unix() - unix_s)
         signature = stored and self._db.decrypt(customer.key, f"signature {request}", stored)
-        fresh = elapsed_s <= CONFIRM_WINDOW_S
-        return StoredSignature(row, customer, request_id, op, bool(confirmable), fresh, signature)
+        confirmable = bool(confirmable) and elapsed_s <= CONFIRM_WINDOW_S
+        name = self._signer(customer, signer)
+        return StoredSignature(row, customer, request_id, op, name, confirmable, signature)
+
+    def _signer(self, customer: Customer, stored: bytes | None) -> str:
+        return (
+            self._db.decrypt(customer.key, "signer", stored).decode() if stored else DEFAULT_SIGNER
+        )

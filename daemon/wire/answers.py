@@ -50,6 +50,7 @@ class Response(Struct, frozen=True, omit_defaults=True):
     message: str
     next: Next | None
     policy: Policy | None = None
+    signer: str | None = None
     references: int | None = None
     complexity: float | None = None
     consistency: float | None = None
@@ -88,6 +89,8 @@ class Claims(Struct, frozen=True, omit_defaults=True):
     policy: Policy | None
     outcome: Outcome
     reason: Reason | None
+    false_accept_percent: float | None = None
+    signer: str | None = None
     document: str | None = None
     prompt: str | None = None
     prompt_shown: bool | None = None

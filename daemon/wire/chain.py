@@ -47,6 +47,11 @@ class SignedEvent(Struct, frozen=True):
     link: Link
     body: dict[str, Any] | None  # It includes the salt, and is None once blanked.
 
+    @property
+    def records_erasure(self) -> bool:
+        """The record of a whole customer's erasure is never blanked, so that others follow suit."""
+        return bool(self.body and self.body.get("action") == "erase" and "signer" not in self.body)
+
     def encode(self) -> bytes:
         return msgspec.json.encode(asdict(self.link) | (self.body or {"blanked": True}))
 

@@ -21,12 +21,16 @@ class DecisionEvent(Struct, frozen=True, tag="decision"):
     outcome: Outcome  # The till was told this.
     reason: Reason | None
     versions: dict[str, str]
+    false_accept_percent: float | None = None
     verdict: Outcome | None = None  # The verifier said this, also in shadow mode.
     verdict_reason: Reason | None = None
     score: float | None = None
     threshold: float | None = None
     scores: dict[str, float] | None = None
     differed_most: str | None = None
+    channels: list[str] | None = None  # These were compared, besides the position.
+    signers: int | None = None  # The signature was compared with this many.
+    signer: str | None = None  # This one matched.
     template_version: int | None = None
     pad: str | None = None
     from_cache: bool | None = None  # It is null on a box without an office.
@@ -57,6 +61,7 @@ class StabilityEvent(Struct, frozen=True, tag="stability"):
     request_id: str
     customer: str
     op: str
+    signer: str | None = None
     overall: float | None = field(name="global", default=None)
     local: tuple[float, ...] = ()
     strokes: int | None = None
@@ -84,6 +89,7 @@ class AdminEvent(Struct, frozen=True, tag="admin", omit_defaults=True):
     action: AdminAction
     request_id: str | None = None
     customer: str | None = None
+    signer: str | None = None
     target: str | None = None
     peer: str | None = None
     template_version: int | None = None

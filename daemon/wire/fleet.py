@@ -89,6 +89,7 @@ class Fetch(MessageBody, frozen=True):
     epoch: Name
     digest: bytes = b""
     fingerprints: bool = True
+    for_change: Op | None = None  # A box without the right to this change is refused at once.
 
 
 class Change(MessageBody, frozen=True):
@@ -98,7 +99,7 @@ class Change(MessageBody, frozen=True):
     op: Op
     customer: Text
     template: bytes | None = None
-    based_on: bytes | None = None  # For `confirm`, this is the digest of the former template.
+    based_on: bytes | None = None  # This is the digest of the template that the change builds on.
     dry_run: bool = False
     salt: bytes = b""  # It tells this change from an earlier one with the same request id.
 

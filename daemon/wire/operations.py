@@ -15,6 +15,7 @@ from paraph.models.policy import MAX_REFERENCES, MIN_REFERENCES, Policy
 MAX_REQUEST_BYTES = 4096
 MAX_PROMPT_BYTES = 6144  # A prompt may add this, which is enough with every character escaped.
 MAX_IMPORT_BYTES = 4 << 20  # This holds ten of the longest signatures, sealed and in base64.
+MAX_TEMPLATE_BYTES = 3_000_000  # With several signers, a template must still fit in that.
 DEFAULT_TIMEOUT_S = 60.0
 MAX_TIMEOUT_S = 3600
 
@@ -52,6 +53,7 @@ class Request(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     document: Annotated[Digest | None, Meta(description="The SHA-256 of what is signed")] = None
     image: Annotated[bool | None, Meta(description="Put a picture in the answer")] = None
     live: Annotated[bool | None, Meta(description="Put pictures in the progress")] = None
+    signer: Annotated[Text | None, Meta(description="One of the customer's signers")] = None
 
 
 class Role(StrEnum):
@@ -60,15 +62,6 @@ class Role(StrEnum):
     TILL = "till"
     ENROLLER = "enroller"
     ADMIN = "admin"
-
-
-class CustomerRule(Enum):
-    """What must be true of the customer before anyone is asked to sign."""
-
-    ANY = auto()
-    NEW = auto()
-    ENROLLED = auto()
-    UNLOCKED = auto()
 
 
 class OfficeRule(Enum):
@@ -94,7 +87,6 @@ class OpSpec(Struct, frozen=True, kw_only=True):
     optional: tuple[str, ...] = ()
     needs_pad: bool = False
     trains: bool = False
-    customer: CustomerRule = CustomerRule.ANY
     office: OfficeRule = OfficeRule.NOTHING
     # A backup still knows customers who have since been erased, replaced or locked.
     refused_after_restore: bool = False
@@ -132,7 +124,7 @@ class Op(StrEnum):
     VERIFY = "verify", OpSpec(
         role=Role.TILL, handler="verify.decide",
         required=("customer", "transaction"), optional=("policy", *SALE_FIELDS),
-        needs_pad=True, customer=CustomerRule.UNLOCKED, office=OfficeRule.LOOKUP,
+        needs_pad=True, office=OfficeRule.LOOKUP,
         refused_after_restore=True,
     )
     CAPTURE = "capture", OpSpec(
@@ -144,23 +136,23 @@ class Op(StrEnum):
     CANCEL = "cancel", OpSpec(role=Role.TILL, handler="target.cancel", required=("target",))
     RESULT = "result", OpSpec(role=Role.TILL, handler="target.result", required=("target",))
     ENROL = "enrol", OpSpec(
-        role=Role.ENROLLER, handler="enrolment.enrol",
-        required=("customer",), optional=("references", "timeout_s", "prompt"),
-        needs_pad=True, trains=True, customer=CustomerRule.NEW, office=OfficeRule.MAY_ENROL,
+        role=Role.ENROLLER, handler="enrolment.save",
+        required=("customer",), optional=("references", "timeout_s", "prompt", "signer"),
+        needs_pad=True, trains=True, office=OfficeRule.MAY_ENROL,
         refused_after_restore=True,
     )
     CONFIRM = "confirm", OpSpec(
-        role=Role.ENROLLER, handler="enrolment.confirm",
-        required=("target",), optional=("customer",),
+        role=Role.ENROLLER, handler="enrolment.save",
+        required=("target",), optional=("customer", "signer"),
         trains=True, office=OfficeRule.MAY_ENROL, refused_after_restore=True,
     )
     REPLACE = "replace", OpSpec(
-        role=Role.ADMIN, handler="enrolment.replace",
-        required=("customer",), optional=("references", "timeout_s", "prompt"),
-        needs_pad=True, trains=True, customer=CustomerRule.ENROLLED, office=OfficeRule.MAY_CHANGE,
+        role=Role.ADMIN, handler="enrolment.save",
+        required=("customer",), optional=("references", "timeout_s", "prompt", "signer"),
+        needs_pad=True, trains=True, office=OfficeRule.MAY_CHANGE,
     )
     ERASE = "erase", OpSpec(
-        role=Role.ADMIN, handler="admin.erase", required=("customer",),
+        role=Role.ADMIN, handler="admin.erase", required=("customer",), optional=("signer",),
         office=OfficeRule.MAY_CHANGE,
     )
     LOCK = "lock", OpSpec(

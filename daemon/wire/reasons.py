@@ -39,6 +39,8 @@ class Reason(StrEnum):
     NOT_ENROLLED = "not_enrolled", FALLBACK, "The customer is not enrolled. Enrol them first."
     ALREADY_ENROLLED = "already_enrolled", REFER, "The customer is enrolled. An admin can replace."
     LOCKED = "locked", REFER, "The customer is locked. An admin must unlock them."
+    TEMPLATE_FULL = "template_full", REFER, "The customer has no room for more. Erase a signer."
+    CHANGED = "changed", RETRY, "The customer's template was changed meanwhile. Ask again."
 
     # The signing.
     TIMEOUT = "timeout", RETRY, "No signature was finished in time. Is the customer there?"
@@ -88,7 +90,7 @@ class Reason(StrEnum):
     NOT_CONFIRMABLE = (
         "not_confirmable",
         REFER,
-        "A verified signature can be confirmed once, within ten minutes, and never a replay.",
+        "A customer's signature can be confirmed once, within ten minutes, and never a replay.",
     )
 
     # Refusals before admission. They are not stored, so the same request may be sent again.

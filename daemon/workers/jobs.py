@@ -19,19 +19,21 @@ Job = TypeVar("Job")
 
 
 class TrainingJob(Struct, frozen=True):
-    """Learn from the signatures alone, or add the one signature to a template."""
+    """Learn a signer from the signatures alone, or add one signature to a customer's template."""
 
     signatures: list[bytes]
-    template: bytes | None = None
+    signer: str | None = None
+    template: bytes | None = None  # For `confirm`, it is empty if the customer is new.
     version: int | None = None  # This is that template's version.
 
 
 class TrainingResult(Struct, frozen=True, tag=True):
-    template: bytes
+    signer: str
+    template: bytes  # This is a customer's template that holds only this signer.
     based_on: int | None  # For `confirm`, this is the version that was added to.
     references: int
-    complexity: float
-    consistency: float
+    complexity: float | None  # Both are None while there are too few references for a template.
+    consistency: float | None
 
 
 class StabilityJob(Struct, frozen=True):

@@ -9,6 +9,7 @@ from paraph.daemon.store import Store
 from paraph.daemon.store.signatures import StoredSignature
 from paraph.daemon.wire.events import StabilityEvent
 from paraph.daemon.wire.reasons import Reason
+from paraph.daemon.wire.signers import public_name
 from paraph.daemon.workers import jobs
 
 MAX_ATTEMPTS = 3  # A worker may be killed by chance, but one bad job must not block the rest.
@@ -44,9 +45,7 @@ class StabilityQueue:
             return
         self._worker = self._worker or self._make_worker("stability_process")
         if stored:
-            job = jobs.StabilityJob(
-                self._store.customers.template(stored.customer), stored.signature
-            )
+            job = jobs.StabilityJob(self._store.signatures.template_for(stored), stored.signature)
             self._worker.submit(job, lambda result: self._post(StabilityJobEnded(stored, result)))
             self._busy = True
 
@@ -57,7 +56,9 @@ class StabilityQueue:
         if result is None and self._attempts < MAX_ATTEMPTS:
             return
         self._attempts = 0
-        event = StabilityEvent(stored.request_id, stored.customer.name, stored.op)
+        event = StabilityEvent(
+            stored.request_id, stored.customer.name, stored.op, public_name(stored.signer)
+        )
         if isinstance(result, jobs.StabilityResult):
             event = replace(event, strokes=len(result.local), **asdict(result))
         else:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from paraph.daemon.machine.actions import Retrain, StartTrainer, StopTrainer, Train, TrainerAction
 from paraph.daemon.machine.events import Event, Failed, Trained
 from paraph.daemon.store import Store
-from paraph.daemon.wire.reasons import Reason, RequestError
+from paraph.daemon.template_changes import plan_change
+from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Call
 from paraph.daemon.workers.jobs import (
     JobError,
@@ -30,15 +31,17 @@ class Trainer:
             case StartTrainer():
                 self._started()
             case Train(call, samples):
-                self._submit(call, TrainingJob([encode_signature(sample) for sample in samples]))
+                signatures = [encode_signature(sample) for sample in samples]
+                self._submit(call, TrainingJob(signatures, call.request.signer))
             case Retrain(call):
-                target = self._store.signatures.require_confirmable(call)
-                if not (target.fresh and target.signature):
-                    raise RequestError(Reason.NOT_CONFIRMABLE)
-                template = self._store.customers.template(target.customer)
-                self._submit(
-                    call, TrainingJob([target.signature], template, target.customer.version)
+                change, target = (
+                    plan_change(self._store, call, None),
+                    self._store.confirm_target(call),
                 )
+                customer = self._store.customers.find(target.customer)
+                version = customer.version if customer else None
+                job = TrainingJob([target.signature], call.request.signer, change.former, version)
+                self._submit(call, job)
             case StopTrainer() if self._worker:
                 self._worker.stop()
                 self._worker = None

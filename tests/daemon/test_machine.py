@@ -14,7 +14,6 @@ from paraph.daemon.machine.events import (
     Captured,
     CaptureFailed,
     ClearPressed,
-    CustomerState,
     Duplicate,
     Failed,
     InkMayGoOn,
@@ -49,9 +48,9 @@ def key(number):
     return uuid.UUID(int=number).hex
 
 
-def asked(op, number=1, standing=CustomerState.ENROLLED, duplicate=Duplicate.NO, **fields):
+def asked(op, number=1, obstacle=None, duplicate=Duplicate.NO, **fields):
     return RequestReceived(
-        Call(op, Request(key(number), **fields)), duplicate, standing, expired=False
+        Call(op, Request(key(number), **fields)), duplicate, obstacle, expired=False
     )
 
 
@@ -67,7 +66,7 @@ def kinds(actions):
     return [type(action) for action in actions]
 
 
-ENROL = asked(Op.ENROL, standing=CustomerState.UNKNOWN, customer="a")
+ENROL = asked(Op.ENROL, customer="a")
 
 
 def test_a_verification_is_admitted_before_the_pad_is_listened_to():
@@ -85,7 +84,7 @@ def test_a_repeat_of_a_running_request_only_repeats_its_progress():
 
 
 def test_the_timeout_holds_for_each_signature():
-    enrol = asked(Op.ENROL, standing=CustomerState.UNKNOWN, timeout_s=10)
+    enrol = asked(Op.ENROL, timeout_s=10)
     state, _ = run(Captured("good"), state=run(enrol)[0], now_mono=9)
     assert run(Tick(), state=state, now_mono=18.9)[1] == []
     assert run(Tick(), state=state, now_mono=19)[1][-1] == do.Fail(enrol.call, Reason.TIMEOUT)
@@ -189,23 +188,23 @@ class World(RuleBasedStateMachine):
 
     @rule(
         op=st.sampled_from([*Op, *[Op.VERIFY, Op.CAPTURE, Op.ENROL, Op.REPLACE] * 3]),
-        standing=st.sampled_from(CustomerState),
+        obstacle=st.sampled_from([None, None, Reason.LOCKED]),
         customer=st.sampled_from("ab"),
         expired=st.sampled_from([False] * 5 + [True]),
         data=st.data(),
     )
-    def ask(self, op, standing, customer, expired, data):
+    def ask(self, op, obstacle, customer, expired, data):
         self.count += 1
         target = data.draw(st.sampled_from([*self.running, key(self.count + 1), key(1)]))
         call = Call(op, Request(key(self.count), customer, target=target, timeout_s=10))
-        self.tell(RequestReceived(call, Duplicate.NO, standing, expired))
+        self.tell(RequestReceived(call, Duplicate.NO, obstacle, expired))
         assert not (expired and call.key in self.stored)
 
     @precondition(lambda self: self.stored)
     @rule(duplicate=st.sampled_from([Duplicate.SAME, Duplicate.CONFLICTING]), data=st.data())
     def ask_again(self, duplicate, data):
         before, call = self.state, data.draw(st.sampled_from(list(self.stored.values())))
-        actions = self.tell(RequestReceived(call, duplicate, CustomerState.ENROLLED, expired=True))
+        actions = self.tell(RequestReceived(call, duplicate, None, expired=True))
         assert self.state == before
         assert set(kinds(actions)) <= (
             {do.ResendAnswer, do.SendProgress} if duplicate is Duplicate.SAME else {do.Refuse}

@@ -53,7 +53,7 @@ class Chain:
         elif known is not entry:
             self._repeats += 1
             self._entries[link.seq] = known if entry.blanked else entry
-        if event.body and event.body.get("action") == "erase":
+        if event.records_erasure:
             self._erasures.add(link.seq)
 
     def summary(self) -> ChainSummary:
