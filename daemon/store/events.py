@@ -89,8 +89,8 @@ class Events:
     def erased_customers(self, after_seq: int = 0) -> set[str]:
         """Name those whose erasure is recorded in an event that is still stored."""
         sql = "SELECT seq, link, body FROM events WHERE seq > ? AND tag IS NULL AND body NOT NULL"
-        bodies = (self._event(*row).body or {} for row in self._db.query(sql, after_seq))
-        return {body["customer"] for body in bodies if body.get("action") == AdminAction.ERASE}
+        events = (self._event(*row) for row in self._db.query(sql, after_seq))
+        return {event.body["customer"] for event in events if event.body and event.records_erasure}
 
     def prune(self) -> None:
         """An event stays, however old, until it is sent and any office has signed for it."""
