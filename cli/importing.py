@@ -1,6 +1,5 @@
 """Runs an import, into a box or an office, and says what became of each customer."""
 
-import resource
 import signal
 import sys
 from collections import Counter
@@ -18,6 +17,7 @@ from paraph.errors import InputError, ParaphError
 from paraph.evaluation.importing import WriterTemplate, train_writer
 from paraph.evaluation.manifest import Writer, by_writer, read_rows
 from paraph.evaluation.parallel import in_parallel
+from paraph.memory import keep_memory_off_disk
 from paraph.models.policy import MAX_REFERENCES
 
 NICENESS = 5  # A customer at the till goes before the training.
@@ -41,7 +41,7 @@ class ImportResult(Struct, frozen=True, omit_defaults=True):
 
 
 def import_manifest(path: Path, destination: Destination, *, dry_run: bool, as_json: bool) -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold the keys.
+    keep_memory_off_disk()
     # Suspended in the middle of a commit, this process would hold up every sale.
     former = signal.signal(signal.SIGTSTP, signal.SIG_IGN)
     results: list[ImportResult] = []

@@ -1,7 +1,6 @@
 """`paraph office`: runs the back office, and gives it an operator's orders."""
 
 import logging
-import resource
 import signal
 import sys
 from collections.abc import Iterator
@@ -59,6 +58,7 @@ def require_office() -> None:
 
 def _run(path: Path) -> None:
     from paraph.logging import start_logging
+    from paraph.memory import SWAP_WARNING, keep_memory_off_disk
     from paraph.office.config import load_office_config
     from paraph.office.database import OfficeDatabase
     from paraph.office.service import OfficeService
@@ -66,9 +66,10 @@ def _run(path: Path) -> None:
     from paraph.office.web.server import serving
 
     config = load_office_config(path)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold the key.
     database = OfficeDatabase(config)
     start_logging()
+    if not keep_memory_off_disk():
+        logging.warning(SWAP_WARNING)
     service = OfficeService(config, database)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: service.stop())

@@ -1,7 +1,7 @@
 """`paraph run`: the daemon."""
 
 import faulthandler
-import resource
+import logging
 import signal
 
 from paraph.cli.options import ConfigOption
@@ -19,11 +19,13 @@ def command(config: ConfigOption) -> None:
     from paraph.daemon.store.state_dir import lock_state_dir
     from paraph.drivers.formats.model_files import read_calibration, read_cohort
     from paraph.logging import start_logging
+    from paraph.memory import SWAP_WARNING, keep_memory_off_disk
     from paraph.models.verifier import Verifier
 
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold the keys.
     faulthandler.enable()  # The watchdog's SIGABRT then shows where each thread stood.
     start_logging()
+    if not keep_memory_off_disk():
+        logging.warning(SWAP_WARNING)
     chosen = settings.verifier
     verifier = Verifier(
         chosen.engine, read_cohort(chosen.cohort), read_calibration(chosen.calibration)

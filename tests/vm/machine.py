@@ -12,6 +12,8 @@ from itertools import chain
 from pathlib import Path
 
 PROJECT = Path(__file__).parents[2]
+# A stock Raspberry Pi boots without the memory cgroup too.
+KERNEL_OPTIONS = "quiet panic=-1 mitigations=off cgroup_disable=memory"
 SILENCE_S = 1800  # for the longest test on a loaded host; the guest has closer deadlines
 
 # The emulator, and the guest's console. numpy's wheels need at least these processors.
@@ -98,7 +100,7 @@ class Machine:
             ("-serial", f"file:{self._console}"),
             ("-kernel", self._image / "vmlinuz"),
             ("-initrd", self._image / "initrd"),
-            ("-append", f"root=/dev/vda console={console} quiet panic=-1 mitigations=off"),
+            ("-append", f"root=/dev/vda console={console} {KERNEL_OPTIONS}"),
             ("-drive", f"id=disk,file={self.disk},format=raw,if=virtio,cache=unsafe"),
             ("-virtfs", f"local,path={self.share},mount_tag=share,security_model=none"),
             *(
