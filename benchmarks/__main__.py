@@ -15,7 +15,7 @@ from benchmarks.commands import time_commands
 from benchmarks.computing import Timing, time_deciding, time_learning
 from benchmarks.enduring import measure_crowd, measure_soak
 from benchmarks.samples import Sample, choose_samples
-from benchmarks.serving import measure_footprint, time_answer
+from benchmarks.serving import measure_footprint, time_sales
 from paraph.evaluation.manifest import by_writer, read_manifest
 from paraph.models.policy import DEFAULT_REFERENCES
 from paraph.models.template import encode_template
@@ -61,10 +61,7 @@ def main(
             rows = [[name, *(f"{own[name]:.2f} s" for own in timed)] for name in timed[0]]
             _table(["Command", *headings], rows)
         if Part.DAEMON in parts:
-            answers = (
-                {"From `finish` to the answer": time_answer(folder(), each, ANSWERS[each.name])}
-                for each in samples
-            )
+            answers = (time_sales(folder(), each, ANSWERS[each.name]) for each in samples)
             _compare(headings, "51 stock `decode` calls", answers)
             _table(["The daemon", "Measured"], measure_footprint(folder(), usual).items())
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -10,6 +11,7 @@ import psutil
 import paraph
 from benchmarks.computing import Timing, seconds, yardstick
 from benchmarks.samples import Sample
+from paraph.models.signature import Signature
 from paraph.simulator.bench import through_pad
 from tests.daemon.box import Box
 from tests.rig import Rig
@@ -18,27 +20,47 @@ PAD = "wacom-v"
 IDLE_S = 10
 
 
-def time_answer(folder: Path, sample: Sample, rounds: int) -> Timing:
-    """By the clock, from publishing `finish` until the signed answer is at the client."""
+def time_sales(folder: Path, sample: Sample, rounds: int) -> dict[str, Timing]:
+    """Answers are timed by the clock, at the client. A whole sale is the processor time of the
+    daemon and its children, from the request to the stability event."""
     box = Box(folder / "state")
     references = [through_pad(PAD, reference) for reference in sample.references]
     assert box.ask("enrol", *references, customer="c")["outcome"] == "done"
     box.store.close()
-    template, waits_s, stocks_s = paraph.enrol(sample.references, force=True), [], []
+    template, stocks_s = paraph.enrol(sample.references, force=True), []
+    times_s = defaultdict[str, list[float]](list)
     with Rig(folder, model=PAD) as rig:
+        daemon = psutil.Process(rig.daemon.process.pid)
+        rig.client.wait("event/stability")
         for signature in sample.questioned[:rounds]:
-            request_id = rig.client.send("verify", customer="c", transaction="t")
-            rig.client.wait("progress", request_id=request_id, step="waiting")
-            rig.pad.play(signature)
-            start_s = time.perf_counter()
-            rig.client.send("finish", target=request_id)
-            answer = rig.client.wait("response/verify", request_id=request_id)
-            waits_s.append(time.perf_counter() - start_s)
-            assert answer["outcome"] != "no_decision", answer
-            rig.client.wait("event/stability", request_id=request_id)
+            used_s = _processor_s(daemon)
+            times_s["From `finish` to the answer"].append(_sell(rig, "verify", signature))
+            used_s = _processor_s(daemon) - used_s
             rig.client.ask("unlock", customer="c")
+            for name, image in {"The same for `capture`": False, "With `image`": True}.items():
+                times_s[name].append(_sell(rig, "capture", signature, image=image))
+            times_s["A whole sale"].append(used_s)
             stocks_s.append(seconds(yardstick(template, signature)))
-    return Timing(median(waits_s), median(stocks_s))
+    return {name: Timing(median(own), median(stocks_s)) for name, own in times_s.items()}
+
+
+def _sell(rig: Rig, op: str, signature: Signature, **fields: object) -> float:
+    """Return the wait from `finish` to the answer."""
+    request_id = rig.client.send(op, customer="c", transaction="t", **fields)
+    rig.client.wait("progress", request_id=request_id, step="waiting")
+    rig.pad.play(signature)
+    start_s = time.perf_counter()
+    rig.client.send("finish", target=request_id)
+    answer = rig.client.wait(f"response/{op}", request_id=request_id)
+    waited_s = time.perf_counter() - start_s
+    assert answer["outcome"] in ("accepted", "rejected", "done"), answer
+    if op == "verify":
+        rig.client.wait("event/stability", request_id=request_id)
+    return waited_s
+
+
+def _processor_s(daemon: psutil.Process) -> float:
+    return sum(daemon.cpu_times()[:4])
 
 
 def measure_footprint(folder: Path, sample: Sample) -> dict[str, str]:

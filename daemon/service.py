@@ -33,7 +33,12 @@ from paraph.daemon.wire import client as mqtt
 from paraph.daemon.wire.envelope import OpenedEnvelope
 from paraph.daemon.wire.requests import Call, Malformed, parse_request
 from paraph.daemon.workers.jobs import MakeWorker, WorkerProcess
-from paraph.daemon.workers.stability_queue import StabilityJobEnded, StabilityQueue
+from paraph.daemon.workers.stability_queue import (
+    RunInBackground,
+    StabilityJobEnded,
+    StabilityQueue,
+    start_thread,
+)
 from paraph.daemon.workers.trainer import Trainer
 from paraph.drivers.capture.samples import PenInput
 from paraph.drivers.reader import PadReader
@@ -71,6 +76,7 @@ class Service:
         make_client: Callable[..., mqtt.Client] = mqtt.Client,
         make_reader: Callable[..., PadReader] = PadReader,
         make_worker: MakeWorker = WorkerProcess,
+        run_in_background: RunInBackground = start_thread,
     ) -> None:
         self._config, self._clock, self._key = config, clock, keys.device.public
         self._versions = versions = {"paraph": version("paraph"), **verifier.versions}
@@ -90,7 +96,7 @@ class Service:
         self._publisher = publisher = Publisher(self._client, config.topics, store)
         self._pad = pad = PadInput(self._reader, config.pad, clock)
         self._responses = responses = ResponseLog(config, store, keys.device, versions)
-        self._stability = StabilityQueue(store, inbox.post, make_worker)
+        self._stability = StabilityQueue(store, inbox.post, run_in_background)
         self.office: OfficeClient | None = None
         if config.office:
             rpc = RpcClient(config.office, config.topics, store, keys.device, publisher)
@@ -155,14 +161,15 @@ class Service:
     def step(self, timeout_s: float) -> bool:
         """Handle one item from the inbox, do what is due, and say whether there was an item."""
         item = self._inbox.take(timeout_s, requests=not self._publisher.congested)
-        verifying = self.controller.state.verifying
+        had_session = self.controller.state.session is not None
         with suppress(StoreError):  # The store keeps its fault, and the status reports it.
             if item is not None:
                 self._handle(item)
             if not isinstance(item, PenInput) or not self.controller.state.session:
                 self._publisher.send_events()
-        if self._due("tick", TICK_S) or self.controller.state.verifying != verifying:
+        if self._due("tick", TICK_S) or (had_session and not self.controller.state.session):
             self.tick()
+        self._stability.pause(self.controller.state.is_signing)
         self._publisher.status(self._reporter.status())
         return item is not None
 
@@ -239,7 +246,7 @@ class Service:
         store, fault = self.store, self.store.fault
         self._log_change("store", fault.message if fault else "open", healthy=not fault)
         try:
-            self._stability.advance(self.controller.state.verifying)
+            self._stability.advance()
             if store.fault:
                 if self._due("reopen", REOPEN_EVERY_S):
                     self._open_store()
@@ -250,8 +257,8 @@ class Service:
                     store.prune()
         except StoreError:
             pass  # The next tick logs it.
-        except OSError as error:
-            self._log_change("stability", f"cannot start a process: {error}", healthy=False)
+        except RuntimeError as error:
+            self._log_change("stability", f"cannot start a thread: {error}", healthy=False)
 
     def _report_liveness(self) -> None:
         if not (self._client.alive and self._reader.is_alive()):
@@ -265,7 +272,6 @@ class Service:
     def _shut_down(self) -> None:
         systemd.notify("STOPPING=1")
         self.controller.interrupt()
-        self._stability.stop()
         with suppress(StoreError), self.store.transaction():
             self.store.events.mark_sent(self._publisher.sent_seq)
             self._publisher.send_events()

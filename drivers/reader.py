@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from paraph.drivers.capture.earlier_ink import BRIEF_LIFT_S
-from paraph.drivers.capture.samples import PenInput
+from paraph.drivers.capture.samples import PenInput, PenSample
 from paraph.drivers.connect import explain, open_pad
 from paraph.drivers.pad import WRONG_MODE_BAD_READS, Pad
 from paraph.drivers.screen.geometry import Screen
@@ -48,8 +48,8 @@ class PadReader(threading.Thread):
     """Reads the pad all the time, so that no ink waits in a buffer for the next customer.
 
     It calls `post` on its own thread whenever the status changes. During a capture it also
-    posts the pen input, at least every READ_S. At other times it posts only ink, which may
-    continue the last signature.
+    posts the pen input, about every READ_S and whenever the pen lands or lifts. At other times it
+    posts only ink, which may continue the last signature.
     """
 
     def __init__(self, settings: PadSettings, post: Callable[[PadEvent], object]) -> None:
@@ -60,7 +60,9 @@ class PadReader(threading.Thread):
         # A Screen or an Event starts a capture, and None ends it.
         self._commands: queue.SimpleQueue[Screen | threading.Event | None] = queue.SimpleQueue()
         self._status: PadStatus | None = None
-        self._capturing = False
+        self._capturing = self._pen_down = False
+        self._unposted: list[PenSample] = []
+        self._post_due_mono = -math.inf
         self._bad_reads_seen = 0
         self._wrong_mode_until_mono = 0.0
         self.heartbeat_mono = time.monotonic()
@@ -94,7 +96,7 @@ class PadReader(threading.Thread):
                 self._stopping.wait(RETRY_S)
 
     def _serve(self, pad: Pad) -> None:
-        self._bad_reads_seen, self._wrong_mode_until_mono = 0, 0.0
+        self._bad_reads_seen, self._wrong_mode_until_mono, self._unposted = 0, 0.0, []
         with closing(pad.connection):
             try:
                 if self._capturing and not pad.display:
@@ -110,6 +112,8 @@ class PadReader(threading.Thread):
 
     def _run_commands(self, pad: Pad) -> None:
         while not self._commands.empty():
+            if self._unposted:
+                self._post_input(pad, self._unposted[-1].arrival_mono)
             command = self._commands.get()
             self._capturing = command is not None
             if isinstance(command, threading.Event):
@@ -147,6 +151,16 @@ class PadReader(threading.Thread):
     def _forward_input(self, pad: Pad) -> None:
         self.heartbeat_mono = until_mono = time.monotonic()
         samples = pad.decode(pad.connection.read(READ_S))
+        # Waking the main thread for every report would cost more than the decision does.
+        changed = any(sample.down != self._pen_down for sample in samples)
+        self._pen_down = samples[-1].down if samples else self._pen_down
+        self._unposted += samples
+        if changed or time.monotonic() >= self._post_due_mono:
+            self._post_input(pad, until_mono)
+
+    def _post_input(self, pad: Pad, until_mono: float) -> None:
+        samples, self._unposted = self._unposted, []
+        self._post_due_mono = time.monotonic() + READ_S
         if self._capturing or any(sample.down or sample.after_overflow for sample in samples):
             self._post(pad.pen_input(samples, until_mono))
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from paraph.daemon.machine.actions import Action, Work
 from paraph.daemon.machine.events import Captured
-from paraph.daemon.wire.operations import DEFAULT_TIMEOUT_S, Op
+from paraph.daemon.wire.operations import DEFAULT_TIMEOUT_S
 from paraph.daemon.wire.requests import Call
 from paraph.models.signature import Signature
 
@@ -109,10 +109,8 @@ class State(Struct, frozen=True):
         return self.session.call if self.session and not self.session.capturing else self.confirming
 
     @property
-    def verifying(self) -> str | None:
-        """The customer who is at the pad for a `verify`."""
-        session = self.session
-        return session.call.customer if session and session.call.op is Op.VERIFY else None
+    def is_signing(self) -> bool:
+        return self.session is not None and self.session.phase is Phase.SIGNING
 
 
 Transition = tuple[State, list[Action]]

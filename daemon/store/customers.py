@@ -81,8 +81,17 @@ class Customers:
             row=customer.row,
         )
         stored = customer.key.encrypt("template", template)
-        self._db.query("INSERT OR REPLACE INTO templates VALUES (?, ?)", customer.row, stored)
+        self._db.query("REPLACE INTO templates VALUES (?, ?, NULL)", customer.row, stored)
         self._db.query("UPDATE customers SET version = ? WHERE id = ?", version, customer.row)
+
+    def peaks(self, customer: Customer) -> bytes:
+        """Give the references' strokes, as they were kept since the template last changed."""
+        [(stored,)] = self._db.query("SELECT peaks FROM templates WHERE customer = ?", customer.row)
+        return self._db.decrypt(customer.key, "peaks", stored) if stored else b""
+
+    def set_peaks(self, customer: Customer, peaks: bytes) -> None:
+        stored = customer.key.encrypt("peaks", peaks)
+        self._db.query("UPDATE templates SET peaks = ? WHERE customer = ?", stored, customer.row)
 
     def check_templates(self) -> int:
         """Decrypt and count the templates, because SQLite's check does not look inside a value."""

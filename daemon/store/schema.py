@@ -122,6 +122,7 @@ MIGRATIONS: list[list[str]] = [
         "ALTER TABLE signatures ADD COLUMN signer BLOB",  # It is private. Null is the default.
         # This private copy is made if the template changes before the signature is measured.
         "ALTER TABLE signatures ADD COLUMN template BLOB",
+        "ALTER TABLE templates ADD COLUMN peaks BLOB",  # It is private, and can be made again.
         """CREATE TABLE captures (
             request TEXT PRIMARY KEY,
             tag BLOB NOT NULL,

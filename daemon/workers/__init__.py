@@ -1,4 +1,5 @@
-"""Training and stroke extraction each run in a worker process that lives for one job.
+"""The work that takes too long for the main thread.
 
-There they cannot delay the pad's reader or a decision, and their memory is given back.
+Training runs in a process that lives for one job, so that hmmlearn's memory is given back.
+Stability follows every sale and costs far less than starting a process, so it runs on a thread.
 """

@@ -1,4 +1,4 @@
-"""Starts a worker process, and passes its job and its result as MessagePack over pipes."""
+"""Starts the training process, and passes its job and its result as MessagePack over pipes."""
 
 import logging
 import os
@@ -7,15 +7,14 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from paraph.errors import ParaphError
+from paraph.memory import keep_memory_off_disk
 
-MakeWorker = Callable[[str], "WorkerProcess"]
-Job = TypeVar("Job")
+MakeWorker = Callable[[], "WorkerProcess"]
 
 
 class TrainingJob(Struct, frozen=True):
@@ -36,34 +35,22 @@ class TrainingResult(Struct, frozen=True, tag=True):
     consistency: float | None
 
 
-class StabilityJob(Struct, frozen=True):
-    """Compare the signature with the references, or without one the references with each other."""
-
-    template: bytes
-    signature: bytes | None
-
-
-class StabilityResult(Struct, frozen=True, tag=True):
-    overall: float
-    local: tuple[float, ...]
-    snr_db: float
-
-
 class JobError(Struct, frozen=True, tag=True):
     """The job has no result, and would have none if it were tried again."""
 
     code: str
 
 
-JobResult = TrainingResult | StabilityResult | JobError
+JobResult = TrainingResult | JobError
 
 
-def serve(kind: type[Job], work: Callable[[Job], JobResult]) -> None:
+def serve(work: Callable[[TrainingJob], JobResult]) -> None:
     """Do one job inside a worker. If the daemon dies first, the pipes close and the worker ends."""
+    keep_memory_off_disk()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if job := sys.stdin.buffer.read():
         try:
-            result = work(msgspec.msgpack.decode(job, type=kind))
+            result = work(msgspec.msgpack.decode(job, type=TrainingJob))
         except ParaphError as error:
             result = JobError(error.code)
         sys.stdout.buffer.write(msgspec.msgpack.encode(result))
@@ -79,20 +66,17 @@ log = logging.getLogger(__name__)
 class WorkerProcess:
     """The daemon's handle on a worker, which loads its libraries and then waits for its job."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self) -> None:
         self._waiter: threading.Thread | None = None
         self._stopped = False
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"paraph.daemon.workers.{name}"],
+            [sys.executable, "-P", "-m", "paraph.daemon.workers.training_process"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C is for the daemon, which then stops the worker.
         )
 
-    def submit(
-        self, job: TrainingJob | StabilityJob, done: Callable[[JobResult | None], object]
-    ) -> None:
+    def submit(self, job: TrainingJob, done: Callable[[JobResult | None], object]) -> None:
         """`done` is called on another thread, with None if the worker died or hung."""
         self._waiter = threading.Thread(target=self._wait, args=(job, done), daemon=True)
         self._waiter.start()
@@ -103,9 +87,7 @@ class WorkerProcess:
         if self._waiter is None:
             self._process.communicate()
 
-    def _wait(
-        self, job: TrainingJob | StabilityJob, done: Callable[[JobResult | None], object]
-    ) -> None:
+    def _wait(self, job: TrainingJob, done: Callable[[JobResult | None], object]) -> None:
         result = None
         try:
             output, _ = self._process.communicate(msgspec.msgpack.encode(job), TIMEOUT_S)
@@ -117,5 +99,5 @@ class WorkerProcess:
             pass
         if not self._stopped:
             if result is None:
-                log.error("the %s process ended with %s", self._name, self._process.returncode)
+                log.error("the training process ended with %s", self._process.returncode)
             done(result)

@@ -47,7 +47,7 @@ class Trainer:
                 self._worker = None
 
     def _started(self) -> WorkerProcess:
-        self._worker = self._worker or self._make_worker("training_process")
+        self._worker = self._worker or self._make_worker()
         return self._worker
 
     def _submit(self, call: Call, job: TrainingJob) -> None:

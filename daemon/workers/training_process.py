@@ -81,4 +81,4 @@ def _trained(job: TrainingJob, signer: str, template: Template) -> TrainingResul
 
 
 if __name__ == "__main__":
-    serve(TrainingJob, train)
+    serve(train)

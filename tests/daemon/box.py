@@ -95,8 +95,7 @@ class FakeWorker:
         self._jobs = jobs
 
     def submit(self, job, done):
-        if isinstance(job, TrainingJob):
-            self._jobs.append((job, done))
+        self._jobs.append((job, done))
 
     def stop(self):
         pass
@@ -123,7 +122,7 @@ class Box:
 
     def start(self):
         """This also stands for a restart, as it keeps nothing but the files."""
-        self.jobs, self.questions, self.sent_events = [], [], []
+        self.jobs, self.measurements, self.questions, self.sent_events = [], [], [], []
         self.service = Service(
             self.config,
             self.keys,
@@ -131,7 +130,8 @@ class Box:
             self.clock,
             make_client=self._make_client,
             make_reader=self._make_reader,
-            make_worker=lambda _: FakeWorker(self.jobs),
+            make_worker=lambda: FakeWorker(self.jobs),
+            run_in_background=self.measurements.append,
         )
         self.store, self.controller = self.service.store, self.service.controller
         self.service.start()
@@ -185,6 +185,13 @@ class Box:
             job, done = self.jobs.pop(0)
             done(_train_once(msgspec.msgpack.encode(job)))
             self.drain()
+
+    def finish_measuring(self):
+        self.service.tick()
+        while self.measurements:
+            self.measurements.pop(0)()
+            self.drain()
+            self.service.tick()
 
     def ask(self, op, *signatures, **fields):
         before = len(self.answers)

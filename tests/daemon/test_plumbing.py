@@ -7,10 +7,8 @@ from paraph.daemon import status
 from paraph.daemon.inbox import Inbox
 from paraph.daemon.wire.reasons import Reason
 from paraph.daemon.wire.requests import Malformed
-from paraph.daemon.workers.jobs import JobError, StabilityJob, WorkerProcess
-from paraph.daemon.workers.stability_queue import StabilityQueue
+from paraph.daemon.workers.jobs import JobError, TrainingJob, WorkerProcess
 from paraph.logging import LOG_LINES_A_MINUTE, FloodFilter
-from tests.daemon.box import genuine
 
 
 def test_in_a_flood_news_goes_first_and_the_newest_requests_stay():
@@ -34,11 +32,11 @@ def test_a_flood_of_lines_does_not_crowd_out_an_error():
 
 def test_a_worker_tells_a_bad_job_from_its_own_death():
     results = queue.SimpleQueue()
-    WorkerProcess("stability_process").submit(StabilityJob(b"not a template", None), results.put)
+    WorkerProcess().submit(TrainingJob([b"not a signature"]), results.put)
     assert isinstance(results.get(timeout=90), JobError)
-    doomed = WorkerProcess("stability_process")
+    doomed = WorkerProcess()
     doomed._process.kill()
-    doomed.submit(StabilityJob(bytes(10**6), None), results.put)
+    doomed.submit(TrainingJob([bytes(10**6)]), results.put)
     assert results.get(timeout=90) is None
 
 
@@ -53,23 +51,3 @@ def test_temperature_and_undervoltage_come_from_sysfs(tmp_path):
         (tmp_path / "class" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "class" / name).write_text(f"{text}\n")
     assert (status.temperature_c(tmp_path), status.undervoltage(tmp_path)) == (48.312, 1)
-
-
-def test_the_measuring_worker_loads_during_a_verification_and_does_not_linger(box):
-    results = queue.SimpleQueue()
-    stability = StabilityQueue(box.store, results.put, WorkerProcess)
-    stability.advance(None)
-    stability.record(results.get(timeout=90))
-
-    stability.advance("alice")
-    early = stability._worker
-    box.verify(genuine(5))
-    stability.advance(None)
-    stability.record(results.get(timeout=90))
-    assert early._process.returncode == 0
-    assert [event["reason"] for event in box.events("stability")] == [None, None]
-
-    stability.advance("alice")
-    unneeded = stability._worker
-    stability.advance(None)
-    assert unneeded._process.returncode is not None

@@ -216,6 +216,7 @@ def test_the_store_stops_growing_at_its_limits(tmp_path):
 
 def test_no_request_reads_a_table_that_grows(box):
     statements = []
+    box.finish_measuring()
     box.store._connection.set_trace_callback(statements.append)
     box.ask("confirm", target=box.verify(genuine(5))["request_id"])
     box.controller.responses.recover(running=[])

@@ -1,25 +1,23 @@
 """The operations that change or move a customer's references."""
 
+import threading
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
+import paraph
 from paraph.daemon.config import Retention
+from paraph.daemon.machine.events import InkStarted
 from paraph.daemon.wire.bundle import open_bundle
 from paraph.daemon.wire.keys import PrivateKey
-from paraph.daemon.workers.jobs import StabilityResult
-from paraph.daemon.workers.stability_queue import StabilityJobEnded, StabilityQueue
+from paraph.daemon.workers import stability
 from paraph.models.signature import Signature
 from paraph.models.template import decode_signature
 from paraph.simulator.mishaps import retimed
 from tests.daemon.box import Box, ending, genuine, stranger
 
 NOT_CONFIRMABLE = ("failed", "not_confirmable")
-
-
-def measure_all(box):
-    queue = StabilityQueue(box.store, None, None)
-    while kept := box.store.signatures.next_to_measure():
-        queue.record(StabilityJobEnded(kept, StabilityResult(1.0, (1.0,), 30.0)))
 
 
 def test_an_enrolment_reports_its_quality_and_happens_once(box):
@@ -138,7 +136,7 @@ def test_a_questioned_signature_is_kept_as_long_as_configured(tmp_path, days, ke
         "peer": "examiner",
         "target": box.verify(genuine(5))["request_id"],
     }
-    measure_all(box)
+    box.finish_measuring()
     box.clock.advance(kept_s - 1)
     box.prune()
     content = open_bundle(box.ask("export", **ask)["bundle"], examiner, [box.keys.device.public])
@@ -148,20 +146,45 @@ def test_a_questioned_signature_is_kept_as_long_as_configured(tmp_path, days, ke
     assert box.ask("export", **ask)["reason"] == "not_kept"
 
 
-def test_a_measurement_that_keeps_failing_still_gets_its_event(box):
-    queue = StabilityQueue(box.store, None, None)
-    for _ in range(3):
-        assert box.events("stability") == []
-        queue.record(StabilityJobEnded(box.store.signatures.next_to_measure(), None))
+def test_a_measurement_that_fails_still_gets_its_event(box, monkeypatch):
+    monkeypatch.setattr(stability, "extract_strokes", lambda _: 1 / 0)
+    box.finish_measuring()
     [event] = box.events("stability")
     assert (event["reason"], event["global"]) == ("internal", None)
 
 
+def test_the_references_strokes_are_extracted_once_for_each_template(box, monkeypatch):
+    extract = Mock(wraps=stability.extract_strokes)
+    monkeypatch.setattr(stability, "extract_strokes", extract)
+    for attempt, extracted in [(5, 5 + 1), (6, 1), (7, 1), (8, 6 + 1)]:
+        if attempt == 8:
+            box.ask("confirm", target=box.answers[-1]["request_id"])
+        extract.reset_mock()
+        box.verify(genuine(attempt))
+        box.finish_measuring()
+        assert extract.call_count == extracted
+    expected = paraph.stability(genuine(6), [genuine(attempt) for attempt in range(5)])
+    assert box.events("stability")[2]["global"] == pytest.approx(expected.overall, abs=0.02)
+
+
+def test_measuring_waits_while_a_customer_signs(box):
+    box.service.tick()
+    box.send("capture", transaction="t")
+    box.from_pad(InkStarted())
+    thread = threading.Thread(target=box.measurements.pop())
+    thread.start()
+    thread.join(1)
+    assert thread.is_alive()
+    box.sign(genuine(5))
+    thread.join()
+    box.drain()
+    assert len(box.events("stability")) == 1
+
+
 def test_a_measurement_that_outlives_its_customer_is_dropped(box):
-    kept = box.store.signatures.next_to_measure()
+    box.service.tick()
     box.ask("erase", customer="alice")
     box.enrol("bob")
-    StabilityQueue(box.store, None, None).record(
-        StabilityJobEnded(kept, StabilityResult(1.0, (1.0,), 30.0))
-    )
+    box.measurements.pop()()
+    box.drain()
     assert box.events("stability") == []

@@ -24,11 +24,10 @@ def test_kill_9_loses_no_customer_answer_or_event(rig):
     client = rig.client
     client.wait("event/stability", op="enrol")
     answer = rig.verify("alice", genuine(5))
-    rig.daemon.kill()  # a child takes far longer to start than this does to arrive
-    killed_at = client.mark()
+    rig.daemon.kill()
     rig.restart()
     assert client.ask("verify", request_id=answer["request_id"], **ASK) == answer
-    assert client.wait("event/stability", killed_at, request_id=answer["request_id"])["global"] > 0
+    assert client.wait("event/stability", request_id=answer["request_id"])["global"] > 0
 
     cut_off = start_verifying(client)
     rig.restart()
