@@ -58,8 +58,10 @@ class EventFilter(Struct, frozen=True, kw_only=True):
         )
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        equal = {"site": self.site, "device": self.device, "customer": self.customer}
-        found = [events.c[name] == value for name, value in equal.items() if value]
+        # An expression has no index. SQLite would otherwise read a whole shop to find one customer.
+        site = events.c.site.concat("") if self.customer or self.transaction else events.c.site
+        equal = {site: self.site, events.c.device: self.device, events.c.customer: self.customer}
+        found = [column == value for column, value in equal.items() if value]
         if self.transaction:
             found.append(events.c.transaction_key == search.key_of(self.transaction))
         if self.outcome:

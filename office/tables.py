@@ -151,7 +151,12 @@ events = Table(  # The columns from `customer` on repeat the body, and are blank
     Index("events_once", "stream", "seq", unique=True),
     Index("events_by_customer", "customer", "at_unix"),
     _index_where_set("events_by_transaction", "transaction_key", column="transaction_key"),
-    # This holds all that a list of decisions is sorted and narrowed by, so no other row is read.
+    # Each holds all that a list of decisions is sorted and narrowed by, so no other row is read.
+    _index_where_set(
+        "decisions_by_site",
+        *("site", "at_unix", "seq", "id", "device", "outcome", "verdict"),
+        column="outcome",
+    ),
     _index_where_set(
         "decisions_by_time",
         *("at_unix", "seq", "id", "site", "device", "outcome", "verdict"),
@@ -171,6 +176,7 @@ totals = Table(  # A row sums up one shop's day. It names no customer.
     Column("shadow_rejected", Integer, nullable=False),
     Column("measured", Integer, nullable=False),  # So many accepted signatures have a stability.
     Column("stability_sum", Double, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 onsets = Table(  # A row says when the office first saw a condition that still lasts.

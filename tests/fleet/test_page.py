@@ -184,6 +184,7 @@ def test_a_search_finds_near_ids_and_a_transaction_and_leads_to_one_decision(fle
     north.ask("capture", genuine(20), transaction="R-000123", prompt=PROMPT)
     fleet.run(60)
     fields = {"verdict": "rejected", "differed_most": "rhythm", "local": [0.2, 0.6, 0.4]}
+    fields |= {"signer": "deputy", "false_accept_percent": 0.5}
     sell(south, "R-000123", prompt="Pay 12.40", prompt_shown=True, document="ab" * 32, **fields)
     sell(south, "R-000124")
     fleet.run()
@@ -203,6 +204,7 @@ def test_a_search_finds_near_ids_and_a_transaction_and_leads_to_one_decision(fle
     wanted = {"Score": "-3.00", "Threshold": "1.00", "Differed most": "rhythm", "Stability": "0.40"}
     wanted |= {"Customer": "bob", "Transaction": "R-000123", "Prompt": "Pay 12.40"}
     wanted |= {"Shown on the pad": "yes", "Document (SHA-256)": "ab" * 32}
+    wanted |= {"Signer": "deputy", "False accepts allowed": "0.5 %"}
     assert wanted.items() <= visitor.facts().items()
     expect(visitor("#local rect")).to_have_count(3)
     expect(visitor("#strokes")).to_contain_text("0.20, 0.60, 0.40")

@@ -69,8 +69,8 @@ def sell(box, transaction="t", *, customer="bob", verdict="accepted", local=(), 
         events = box.store.events
         events.append(DecisionEvent(request_id, customer, transaction, Policy.STANDARD, **fields))
         if local:
-            overall = sum(local) / len(local)
-            events.append(StabilityEvent(request_id, customer, "verify", overall, tuple(local)))
+            measured = {"overall": sum(local) / len(local), "local": tuple(local)}
+            events.append(StabilityEvent(request_id, customer, "verify", **measured))
 
 
 IN_SHADOW = {"outcome": Outcome.NO_DECISION, "reason": Reason.SHADOW}

@@ -25,8 +25,9 @@ def upgrade() -> None:
     op.create_index("orders_by_kind", "orders", ["kind", "number"])
     op.create_index("events_by_customer", "events", ["customer", "at_unix"])
     _index_where_set("events_by_transaction", ["transaction_key"], column="transaction_key")
-    listed = ["at_unix", "seq", "id", "site", "device", "outcome", "verdict"]
-    _index_where_set("decisions_by_time", listed, column="outcome")
+    order, filters = ["at_unix", "seq", "id"], ["device", "outcome", "verdict"]
+    _index_where_set("decisions_by_time", [*order, "site", *filters], column="outcome")
+    _index_where_set("decisions_by_site", ["site", *order, *filters], column="outcome")
     _fill_totals(op.get_bind())
 
 
@@ -44,6 +45,7 @@ def _create_tables() -> None:
         sa.Column("site", sa.Text, primary_key=True),
         *(sa.Column(name, sa.Integer, nullable=False) for name in _COUNTS),
         sa.Column("stability_sum", sa.Double, nullable=False),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "onsets",
