@@ -13,7 +13,7 @@ from paraph.errors import InputError, ParaphError
 
 COMMANDS = (
     "demo", "run", "check", "request", "backup", "restore", "keys", "audit", "dispute", "office",
-    "import",
+    "import", "tune",
     "pads", "record", "decode", "simulate",
     "enrol", "verify", "stability", "convert", "plot",
     "evaluate", "cohort", "calibrate",

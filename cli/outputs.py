@@ -16,6 +16,13 @@ def require_matplotlib() -> None:
         raise ParaphError("missing_extra", "pictures need matplotlib: pip install 'paraph[plot]'")
 
 
+def picture_format(path: Path) -> str:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError("unknown_format", f"{path}: name a .png, .svg or .pdf file")
+    require_matplotlib()
+    return path.suffix.lower().removeprefix(".")
+
+
 def prepare_report(folder: Path) -> None:
     require_matplotlib()
     with naming(folder):

@@ -6,12 +6,11 @@ from typing import Annotated
 import typer
 
 from paraph.cli.options import AgainstOption, FormatOption
-from paraph.cli.outputs import require_matplotlib
+from paraph.cli.outputs import picture_format
 from paraph.errors import InputError
 from paraph.files import naming, write_private
 
 MAX_FILES = 30
-PICTURE_FORMATS = ("png", "svg", "pdf")
 
 
 def command(
@@ -23,19 +22,16 @@ def command(
     format: FormatOption = None,
 ) -> None:
     """Draw the ink by local stability, the speed with its lognormals, and the time functions."""
-    picture_format = output.suffix.lower().removeprefix(".")
-    if picture_format not in PICTURE_FORMATS:
-        raise InputError("unknown_format", f"{output}: name a .png, .svg or .pdf file")
+    kind = picture_format(output)
     if len(files) > MAX_FILES:
         raise InputError("too_large", f"one picture holds at most {MAX_FILES} signatures")
-    require_matplotlib()
 
     from paraph.evaluation.reports.signature_plot import draw_signatures
     from paraph.evaluation.stability import compare_files, extract_file
 
     references = [extract_file(path, format) for path in against or []]
     drawn = [extract_file(path, format) for path in files]
-    picture = draw_signatures(drawn, list(compare_files(drawn, references)), picture_format)
+    picture = draw_signatures(drawn, list(compare_files(drawn, references)), kind)
     with naming(output):
         write_private(output, picture)  # the picture would help a forger
     print(f"Wrote {output}")

@@ -22,6 +22,7 @@ COLUMNS = (
     "action", "outcome", "reason", "score", "threshold", "global", "template_version",
     "from_cache", "blanked", "verdict", "verdict_reason", "differed_most", "clock_synced",
     "placed_time", "prompt", "prompt_shown", "document", "signer", "false_accept_percent",
+    "pad", "signers", "channels", "engine", "calibration",
 )  # fmt: skip
 
 # A spreadsheet may take such a text for a number, a date, a time or a truth value.
@@ -78,6 +79,10 @@ def _pages(database: OfficeDatabase, wanted: EventFilter) -> Iterator[Sequence[R
 
 def _values(row: Row[Any]) -> list[object]:
     fields = msgspec.json.decode(row.payload) | {"placed_time": rfc_3339(row.at_unix)}
+    if isinstance(versions := fields.get("versions"), dict):
+        fields = versions | fields
+    if isinstance(channels := fields.get("channels"), list):
+        fields["channels"] = " ".join(map(str, channels))
     return [fields.get(name) for name in COLUMNS]
 
 

@@ -1,0 +1,1 @@
+"""Works out from recorded decisions whom each operating point would turn away."""
