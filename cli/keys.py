@@ -1,6 +1,7 @@
 """`paraph keys`: show, make and rotate keys, and open what was sealed to one."""
 
 import json
+import re
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from paraph.daemon.wire.keys import PrivateKey, PublicKey
 
 MAX_KEY_BYTES = 1 << 20
+MAX_REPORT_BYTES = 64 << 20
 
 command = typer.Typer(
     help="Show, make and rotate keys, and open a signature that was sealed to one.",
@@ -91,23 +93,28 @@ def rotate(
 
 @command.command("open")
 def open_(
-    bundle: Annotated[Path, typer.Argument(help="From `paraph request export --target`.")],
+    bundle: Annotated[
+        Path, typer.Argument(help="From `paraph request export` or `paraph office access`.")
+    ],
     out: Annotated[Path, typer.Argument(help="The new signature file: .csv, .iso or .json.")],
     key: Annotated[Path, typer.Option(help="The examiner's private key.")],
-    sender: Annotated[str, typer.Option("--from", help="The box's public key, or a file of keys.")],
+    sender: Annotated[
+        str, typer.Option("--from", help="The sender's public key, or a file of keys.")
+    ],
 ) -> None:
     """Open a kept signature for a dispute, and prove which box sealed it."""
     from paraph.daemon.maintenance.public_keys import read_pins
     from paraph.daemon.signers import all_references
     from paraph.daemon.wire.bundle import open_bundle
-    from paraph.daemon.wire.operations import MAX_IMPORT_BYTES
     from paraph.drivers.formats import write_signature
     from paraph.models.template import decode_signature
 
     recipient, senders = read_private_key(key), [pin.key for pin in read_pins(sender)]
     with naming(bundle):
-        text = as_text(read_bounded(bundle, MAX_IMPORT_BYTES)).strip()
-        content = open_bundle(text, recipient, senders)
+        text = as_text(read_bounded(bundle, MAX_REPORT_BYTES))
+        # The bundle may stand in a report, where it is by far the longest word.
+        sealed = max(re.findall(r"[\w-]{64,}", text), key=len, default="")
+        content = open_bundle(sealed, recipient, senders)
         if content.holds == "signature":
             signatures = {out: (f"request {content.request_id}", decode_signature(content.data))}
         else:

@@ -15,6 +15,7 @@ import typer
 from msgspec.structs import asdict
 
 from paraph.cli.import_ import import_into_office
+from paraph.cli.office_access import OPERATOR, access, confirm_erasure
 from paraph.cli.options import ConfigOption, JsonOption, checked_id
 from paraph.daemon.wire.fleet import OrderKind
 from paraph.errors import InputError, ParaphError
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from paraph.office.erasures import Erasure
 
 LIBRARIES = ("alembic", "cheroot", "flask", "prometheus_client", "psycopg", "sqlalchemy")
-OPERATOR = "operator"
 DASHES_ARE_TEXT = {"ignore_unknown_options": True}  # A key's or a customer's id may begin with one.
 
 KeyId = Annotated[str, typer.Argument(help="The key id that `paraph keys show` prints.")]
@@ -34,6 +34,7 @@ CustomerId = Annotated[str, typer.Argument(help="The customer's id.")]
 
 command = typer.Typer(invoke_without_command=True)
 command.command("import")(import_into_office)
+command.command(context_settings=DASHES_ARE_TEXT)(access)
 
 
 @command.callback()
@@ -144,10 +145,17 @@ def revoke(key_id: KeyId, config: ConfigOption, as_json: JsonOption = False) -> 
 
 
 @command.command(context_settings=DASHES_ARE_TEXT)
-def erase(customer: CustomerId, config: ConfigOption, as_json: JsonOption = False) -> None:
+def erase(
+    customer: CustomerId,
+    config: ConfigOption,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask, on a terminal.")] = False,
+    as_json: JsonOption = False,
+) -> None:
     """Erase a customer here, and order every box to."""
     from paraph.office.erasures import listing
 
+    if not yes:
+        confirm_erasure(_open(config), checked_id(customer))
     with _changes(config) as changes:
         order = changes.issue(OrderKind.ERASE, checked_id(customer), OPERATOR)
         [erasure] = listing(changes.connection, customer, limit=1)

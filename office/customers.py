@@ -137,6 +137,11 @@ def add_fingerprint(
     put(connection, name, fingerprints=key.public.seal(f"fingerprints {name}", packed))
 
 
+def fingerprint_times(connection: Connection, key: PrivateKey, name: str) -> list[float]:
+    sealed = connection.scalar(select(customers.c.fingerprints).where(_NAMED), {"wanted": name})
+    return [unix_s for unix_s, _ in _recent(key, name, sealed)]
+
+
 def _recent(key: PrivateKey, name: str, sealed: bytes | None) -> Recent:
     if not sealed:
         return []

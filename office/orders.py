@@ -11,6 +11,7 @@ from paraph.daemon.wire.fleet import Behind, Order, OrderKind, Position, SignedO
 from paraph.office.tables import orders
 
 PAGE = 200
+ACCESS = "access"  # This kind changes nothing. Its `request_id` is the recipient's key id.
 IMPORT = "import"  # This is the origin of an enrolment from files.
 RESTORE = "restore"  # This is the origin of an order that was taken back from a box.
 
@@ -25,7 +26,9 @@ _AFTER = (
     .limit(bindparam("page"))
 )
 _LATEST_OF = (
-    select(orders).where(orders.c.subject == bindparam("wanted")).order_by(orders.c.number.desc())
+    select(orders)
+    .where(orders.c.subject == bindparam("wanted"), orders.c.kind != ACCESS)
+    .order_by(orders.c.number.desc())
 )
 
 

@@ -69,7 +69,7 @@ customers = Table(  # An erased customer keeps a row, so that no box can bring t
     Column("template", LargeBinary),  # sealed
 )
 
-orders = Table(  # This is one hash chain. Its `start` and each `rejection` go to no box.
+orders = Table(  # This is one hash chain. Its `start`, `rejection` and `access` go to no box.
     "orders",
     metadata,
     Column("number", BigInteger, primary_key=True, autoincrement=False),

@@ -1,10 +1,10 @@
 """Lists the approvals together with the orders, so that an auditor sees who did what."""
 
 from msgspec import Struct
-from sqlalchemy import Connection, literal, null, select, union_all
+from sqlalchemy import Connection, literal, select, union_all
 
 from paraph.daemon.wire.fleet import OrderKind
-from paraph.office.orders import IMPORT
+from paraph.office.orders import ACCESS, IMPORT
 from paraph.office.tables import approvals, customers, devices, orders
 
 APPROVE = "approve"
@@ -26,7 +26,8 @@ def listing(
 ) -> list[RecordedAction]:
     """List the latest first. A `subject` is a customer or a key id."""
     given = select(
-        *orders.c["at_unix", "number", "kind", "subject", "origin", "void"], null().label("rights")
+        *orders.c["at_unix", "number", "kind", "subject", "origin", "void"],
+        orders.c.request_id.label("detail"),
     )
     approved = select(
         *approvals.c["at_unix", "number"],
@@ -39,7 +40,10 @@ def listing(
         given = given.where(orders.c.subject == subject)
         approved = approved.where(approvals.c.key_id == subject)
     imported = (orders.c.kind == OrderKind.ENROL.value) & (orders.c.origin == IMPORT)
-    both = union_all(given.where(orders.c.kind.in_(ORDER_KINDS) | imported), approved).subquery()
+    accessed = (orders.c.kind == ACCESS) & (orders.c.subject != "")
+    both = union_all(
+        given.where(orders.c.kind.in_(ORDER_KINDS) | imported | accessed), approved
+    ).subquery()
     latest = select(both).order_by(both.c.at_unix.desc(), both.c.number.desc())
     page = latest.offset(skip).limit(most).subquery()
     rows = connection.execute(
@@ -52,6 +56,7 @@ def listing(
     for row in rows:
         is_key = row.kind in (APPROVE, OrderKind.REVOKE)
         erased_since = row.kind != OrderKind.ERASE and row.number < (row.erased or 0)
+        details = {APPROVE: f"may {row.detail}", ACCESS: f"sealed to {row.detail}"}
         found.append(
             RecordedAction(
                 at_unix=row.at_unix,
@@ -60,7 +65,7 @@ def listing(
                 customer=None if is_key or erased_since else row.subject,
                 box=f"{row.site}/{row.device}" if is_key and row.site else None,
                 key_id=row.subject if is_key else None,
-                detail="overruled" if row.void else row.rights and f"may {row.rights}",
+                detail="overruled" if row.void else details.get(row.kind),
             )
         )
     return found
