@@ -2,12 +2,12 @@
 
 from paraph.drivers.protocols.reports import PenReport
 from paraph.drivers.screen.geometry import Button, ScreenLayout
-from paraph.drivers.screen.taps import DOT_S, UNSEEN_S
+from paraph.drivers.screen.taps import UNSEEN_S
 from paraph.drivers.transports import Chunk
 from paraph.simulator.devices import SimulatedDevice
 from paraph.simulator.stu import Stu
 
-APPROACH_S = max(UNSEEN_S, DOT_S) + 0.05  # A hand takes at least this long to reach a button.
+APPROACH_S = UNSEEN_S + 0.1  # A hand takes at least this long to reach a button.
 CONTACT_S = 0.08
 LEAVE_S = 0.02
 

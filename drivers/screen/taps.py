@@ -10,7 +10,9 @@ from paraph.drivers.screen.geometry import Button, ScreenLayout
 
 SLIP_MM = 4.0  # A pen that moves further than this from where it landed is writing.
 UNSEEN_S = 0.25  # Nobody answers a screen this soon, so such a tap was meant for an earlier one.
-DOT_S, DOT_MM = 0.3, 12.0  # A touch this soon after ink, and this near it, is part of the writing.
+DOT_S, DOT_MM = 1.0, 5.0  # A touch this soon after writing, and this near any ink, belongs to it.
+TRAIL_STEP_MM = 1.0
+MAX_TRAIL_POINTS = 5000
 MAX_HOLD_S = 2.0  # A pen that lies on a button holds up the capture's time for no longer.
 MAX_HELD_SAMPLES = 2000
 
@@ -22,8 +24,8 @@ class TapFilter:
         self._layout, self._shown_mono = layout, shown_mono
         self._landing: PenSample | None = None  # This began the contact that is held back.
         self._held: deque[PenSample] = deque(maxlen=MAX_HELD_SAMPLES)
-        self._last_ink: PenSample | None = None
-        self._writing = False
+        self._stroke_end: PenSample | None = None  # While the pen writes, the trail is up to here.
+        self._trail: deque[PenSample] = deque(maxlen=MAX_TRAIL_POINTS)
 
     def feed(self, pen_input: PenInput) -> Iterator[PenInput | Button]:
         """Give the input without its taps, and the button of each tap in its place."""
@@ -41,7 +43,7 @@ class TapFilter:
         yield replace(pen_input, samples=tuple(passed), until_mono=until_mono)
 
     def _take(self, sample: PenSample, passed: list[PenSample]) -> Button | None:
-        if sample.down and not (self._writing or self._landing) and self._may_be_tap(sample):
+        if sample.down and not (self._stroke_end or self._landing) and self._may_be_tap(sample):
             self._landing = sample
         landing = self._landing
         if landing and sample.down and _apart_mm(sample, landing) <= SLIP_MM:
@@ -49,25 +51,29 @@ class TapFilter:
             return None
         tapped = landing is not None and not sample.down
         # The capture sees a tap as a pen that is away, which keeps the pad's counters unbroken.
-        passed += map(_away, self._held) if tapped else self._held
-        passed.append(sample)
+        for one in (*(map(_away, self._held) if tapped else self._held), sample):
+            passed.append(one)
+            self._extend_trail(one)
         self._held.clear()
-        self._landing, self._writing = None, sample.down
-        if sample.down:
-            self._last_ink = sample
+        self._landing = None
         if not (landing and tapped) or sample.after_overflow:
             return None
         seen = landing.arrival_mono >= self._shown_mono + UNSEEN_S
         return self._layout.button_at(landing.x_mm, landing.y_mm) if seen else None
 
-    def _may_be_tap(self, sample: PenSample) -> bool:
-        ink = self._last_ink
-        if ink and sample.arrival_mono - ink.arrival_mono < DOT_S:
-            return _apart_mm(sample, ink) > DOT_MM and self._is_on_button(sample)
-        return self._is_on_button(sample)
+    def _extend_trail(self, sample: PenSample) -> None:
+        """A dot leaves no trail, so repeated taps beside the ink do press in the end."""
+        if not (sample.down and self._stroke_end):
+            self._stroke_end = sample if sample.down else None
+        elif _apart_mm(sample, self._stroke_end) > TRAIL_STEP_MM:
+            self._stroke_end = sample
+            self._trail.append(sample)
 
-    def _is_on_button(self, sample: PenSample) -> bool:
-        return self._layout.button_at(sample.x_mm, sample.y_mm) is not None
+    def _may_be_tap(self, sample: PenSample) -> bool:
+        if self._layout.button_at(sample.x_mm, sample.y_mm) is None:
+            return False
+        writing = self._trail and sample.arrival_mono - self._trail[-1].arrival_mono < DOT_S
+        return not (writing and any(_apart_mm(sample, ink) < DOT_MM for ink in self._trail))
 
 
 def _apart_mm(one: PenSample, other: PenSample) -> float:

@@ -50,13 +50,18 @@ def test_taps_press_in_order_and_leave_no_ink_however_the_input_is_cut(batch):
         stroke(1, OK, PAPER),
         stroke(1, CANCEL, OK),
         stroke(1, CLEAR - 6, CLEAR + 6),
-        stroke(1, PAPER, CLEAR + 8j) + stroke(1.25, CLEAR),
+        stroke(1, CLEAR + 3j, PAPER, seconds=0.5) + stroke(1.8, CLEAR),
     ],
     ids=["ends on it", "begins on it", "crosses it", "underlines on it", "dots on it"],
 )
 @pytest.mark.parametrize("batch", [1, 1000])
 def test_writing_over_a_button_is_ink_and_presses_nothing(samples, batch):
     assert filtered(samples, batch) == ([], [sample for sample in samples if sample.down])
+
+
+def test_a_button_that_was_written_over_can_still_be_pressed():
+    samples = stroke(1, PAPER, OK) + stroke(1.7, OK + 1) + stroke(2.3, OK - 1)
+    assert filtered(samples)[0] == ["ok"]
 
 
 @pytest.mark.parametrize("start_s", [-0.5, 0.1])
