@@ -12,7 +12,7 @@ NO_CHARACTER = "\U0010ffff"  # A font draws this as it draws every character tha
 PROBE_PX = 16
 
 _NOTO_SCRIPTS = (
-    *("", "Arabic", "Hebrew", "Devanagari", "Bengali", "Gurmukhi", "Gujarati", "Oriya", "Tamil"),
+    *("Arabic", "Hebrew", "Devanagari", "Bengali", "Gurmukhi", "Gujarati", "Oriya", "Tamil"),
     *("Telugu", "Kannada", "Malayalam", "Sinhala", "Thai", "Lao", "Khmer", "Myanmar", "Ethiopic"),
     *("Georgian", "Armenian", "Thaana", "Cherokee", "CanadianAboriginal", "Symbols", "Symbols2"),
 )
@@ -24,10 +24,12 @@ class Face(NamedTuple):
 
 
 # DejaVu comes first because its hinting keeps small text sharp without shades of grey.
+# Chinese comes early because each of its many characters is looked up in every font before it.
 _FACES = (
     Face("dejavu/DejaVuSans.ttf", 11),
-    *(Face(f"noto/NotoSans{script}-Regular.ttf", 14) for script in _NOTO_SCRIPTS),
+    Face("noto/NotoSans-Regular.ttf", 14),
     Face("wqy/wqy-microhei.ttc", 14),
+    *(Face(f"noto/NotoSans{script}-Regular.ttf", 14) for script in _NOTO_SCRIPTS),
     Face("", 12),
 )
 
