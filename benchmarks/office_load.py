@@ -108,8 +108,7 @@ def populate(database, device_count, customer_count, template):
     with database.changing() as connection:
         for box in boxes:
             devices.announce(connection, box.key.public, box.topics, time.time())
-            approved = devices.approve(connection, box.key.public.key_id)
-            box.ticket = approved.ticket
+            devices.approve(connection, box.key.public.key_id)
     for first in track(range(0, customer_count, 500), "templates", console=STDERR):
         names = [f"customer-{number}" for number in range(first, min(first + 500, customer_count))]
         rows = [
@@ -245,6 +244,10 @@ def main():
 
         stack.enter_context(office)
         wait_for(lambda: office.log.read_text().count(": connected") == 2, "the office")
+        with database.reading() as connection:  # The office has renewed them as it started.
+            tickets = {device.key_id: device.ticket for device in devices.listing(connection)}
+        for box in boxes:
+            box.ticket = tickets[box.key.public.key_id]
         print(
             f"{'PostgreSQL' if server else 'SQLite'}, {len(boxes):,} devices, "
             f"{options.templates:,} templates of {len(encoded) / 1000:.0f} KB, "
