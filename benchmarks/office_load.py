@@ -46,6 +46,7 @@ from tests.rig.postgres import running_postgres
 
 EPOCH, TIME = "0123456789abcdef", "2030-01-01T00:00:00.000Z"
 BURST_WINDOW = 900  # sent and not yet stored: mosquitto drops what queues past 1,000
+STALL_S = 5
 STDERR = Console(stderr=True)
 
 
@@ -147,7 +148,8 @@ def make_events(boxes, customer_count, count, verdict, versions):
             )
         )
         local = tuple(round(random.random(), 2) for _ in range(30))
-        yield box.event(StabilityEvent(request_id, customer, "verify", 0.8, local, 30, 21.5))
+        measured = {"overall": 0.8, "local": local, "strokes": 30, "snr_db": 21.5, "order": 1}
+        yield box.event(StabilityEvent(request_id, customer, "verify", **measured))
 
 
 def cpu_s(process):
@@ -158,7 +160,11 @@ def cpu_s(process):
 def burst(link, events, stored, office):
     """As fast as the office stores them."""
     began_s, began_cpu_s, sent = time.monotonic(), cpu_s(office.process), 0
+    moved_s = {}
     while (done := stored()) < len(events):
+        if time.monotonic() - moved_s.setdefault(done, time.monotonic()) > STALL_S:
+            logs = "".join(path.read_text() for path in office.log.parent.glob("*.log"))
+            raise SystemExit(f"the office stored only {done} of {sent} events\n{logs}")
         for topic, payload in events[sent : done + BURST_WINDOW]:
             link.feed.publish(topic, payload)
             sent += 1
@@ -213,8 +219,8 @@ def main():
     parser.add_argument("--devices", type=int, default=10_000)
     parser.add_argument("--sync-interval-s", type=int, default=60)
     parser.add_argument("--runs", type=int, default=3, help="of the steady load")
-    parser.add_argument("--templates", type=int, default=100_000)
-    parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("--templates", type=int, default=20_000)
+    parser.add_argument("--seconds", type=int, default=20)
     parser.add_argument("--rate", type=int, default=500, help="events a second")
     parser.add_argument("--fetch-rate", type=int, default=30, help="templates a second")
     options = parser.parse_args()

@@ -21,9 +21,9 @@ from paraph.office.config import OfficeConfig
 from paraph.office.database import KEY_CHANGED, OfficeDatabase
 from paraph.office.message_handler import MessageHandler, ReceivedQuestion
 
-EVENT_BATCH = 50  # A question may have to wait for one batch.
+EVENT_BATCH, HEARTBEAT_BATCH = 25, 10  # A customer's question may have to wait for one batch.
 BATCH_DELAY_S = 0.1  # A batch gets this long to fill, because each costs a commit.
-QUESTIONS_IN_A_ROW = 20
+QUESTIONS_IN_A_ROW = 100  # The heartbeats that are read and still wait count towards this.
 QUEUE_BYTES = 32 << 20
 PRUNE_EVERY_S = 2
 
@@ -105,7 +105,7 @@ class OfficeService:
                     raise ParaphError("internal", "an MQTT thread died; the log above says why")
                 if self._db.key_changed:
                     raise ParaphError("bad_key", KEY_CHANGED)
-                if not (self.questions.ready or self.events.ready):
+                if not (self.questions.ready or self.events.ready or self._heartbeats_ready):
                     self._arrived.wait(BATCH_DELAY_S)
                 self._arrived.clear()
                 self._turn()
@@ -113,27 +113,36 @@ class OfficeService:
             self._question_client.stop()
             self._event_client.stop()
 
+    @property
+    def _heartbeats_ready(self) -> bool:
+        return len(self._heartbeats) >= HEARTBEAT_BATCH
+
     def _turn(self) -> None:
-        """A customer may be waiting for any reply but a heartbeat's, so heartbeats come last."""
-        for received in filter(
-            None, map(self.handler.read, self.questions.take(QUESTIONS_IN_A_ROW))
-        ):
-            if isinstance(received.question.body, Sync):
-                self._heartbeats.append(received)
-            else:
-                self._attempt(partial(self._answer, [received]))
+        """A customer may be waiting for a reply, so questions go before each other job."""
         now_mono = time.monotonic()
         due = now_mono >= self._batches_due_mono
         if due:
             self._batches_due_mono = now_mono + BATCH_DELAY_S
+        self._take_questions()
         if (due or self.events.ready) and (events := self.events.take(EVENT_BATCH)):
             self._attempt(partial(self.handler.store_events, [event.payload for event in events]))
-        if self._heartbeats and (due or len(self._heartbeats) >= QUESTIONS_IN_A_ROW):
-            self._attempt(partial(self._answer, self._heartbeats))
-            self._heartbeats = []
+            self._take_questions()
+        if self._heartbeats_ready or (due and self._heartbeats):
+            self._attempt(partial(self._answer, self._heartbeats[:HEARTBEAT_BATCH]))
+            del self._heartbeats[:HEARTBEAT_BATCH]
         if now_mono >= self._prune_due_mono:
             self._prune_due_mono = now_mono + PRUNE_EVERY_S
+            self._take_questions()
             self._attempt(self.maintain)
+
+    def _take_questions(self) -> None:
+        """Answer each at once, except a heartbeat, which waits for its batch."""
+        messages = self.questions.take(QUESTIONS_IN_A_ROW - len(self._heartbeats))
+        for received in filter(None, map(self.handler.read, messages)):
+            if isinstance(received.question.body, Sync):
+                self._heartbeats.append(received)
+            else:
+                self._attempt(partial(self._answer, [received]))
 
     def _attempt(self, work: Callable[[], None]) -> None:
         try:
