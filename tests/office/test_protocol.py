@@ -37,6 +37,7 @@ from paraph.daemon.wire.fleet import OrderKind, digest_of
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.daemon.wire.operations import Op, Request
 from paraph.daemon.wire.requests import Call
+from paraph.daemon.wire.signers import DEFAULT_SIGNER
 from paraph.daemon.workers.jobs import TrainingResult
 from paraph.office import devices, tables
 from paraph.office.changes import Changes, OrderRecord
@@ -201,7 +202,7 @@ class Protocol(RuleBasedStateMachine):
                 box.sign(genuine(attempt))
         while box.jobs:
             job, done = box.jobs.pop()
-            done(TrainingResult(os.urandom(16), job.version, 3, 1.0, 1.0))
+            done(TrainingResult(DEFAULT_SIGNER, os.urandom(16), job.version, 3, 1.0, 1.0))
             box.drain()
         self.exchange(box, most)
 
