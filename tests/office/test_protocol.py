@@ -196,7 +196,7 @@ class Protocol(RuleBasedStateMachine):
             fields["target"] = self.stored_signature(box, name)
         extra = {"verify": {"transaction": "t", "timeout_s": 1}}.get(op, {})
         box.asked.append(box.send(op, **fields | extra))
-        self.exchange(box, ALL if op in ("enrol", "replace") else most)
+        self.exchange(box, ALL if op in ("enrol", "replace", "confirm") else most)
         if (session := box.controller.state.session) and session.enrolling:
             for attempt in range(session.wanted):
                 box.sign(genuine(attempt))
@@ -210,7 +210,7 @@ class Protocol(RuleBasedStateMachine):
         call = Call(Op.VERIFY, Request(new_id()))
         if customer := box.store.customers.find(name):
             with box.store.transaction():
-                box.store.signatures.add(call, customer, b"ink", confirmable=True)
+                box.store.signatures.add(call, customer, DEFAULT_SIGNER, b"ink", confirmable=True)
         return call.request.request_id
 
     @rule(kind=st.sampled_from(["erase", "lock", "unlock"]), name=NAMES)
@@ -454,6 +454,16 @@ def run(steps, *, derandomize):
 
 def test_no_change_is_undone_no_receipt_is_false_and_every_request_ends():
     run(600, derandomize=True)
+
+
+def test_each_change_that_the_steps_can_ask_for_is_carried_out():
+    """A brief run may miss one, and then not show that the steps no longer fit the daemon."""
+    protocol, ops = Protocol(), ["enrol", "confirm", "replace", "lock", "unlock", "erase"]
+    protocol.start(page=2)
+    for op in ops:
+        protocol.a_request(box=0, op=op, name="alice", most=ALL)
+    protocol.teardown()
+    assert [commit.order.kind for commit in protocol.commits] == ops
 
 
 if __name__ == "__main__":
