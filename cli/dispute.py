@@ -27,6 +27,7 @@ def command(
 ) -> None:
     """Check an answer's proof and evidence, and write one printable page about the sale."""
     from paraph.daemon.maintenance.dispute import check_sale
+    from paraph.daemon.maintenance.dispute.filed import find_answer
     from paraph.daemon.maintenance.dispute.report import render
     from paraph.daemon.maintenance.public_keys import read_pins
     from paraph.daemon.signers import all_references
@@ -35,7 +36,7 @@ def command(
 
     private_key, pins = read_private_key(key), read_pins(boxes)
     with naming(answer):
-        sale = check_sale(as_text(read_bounded(answer, MAX_ANSWER_BYTES)), private_key, pins)
+        sale = check_sale(find_answer(read_bounded(answer, MAX_ANSWER_BYTES)), private_key, pins)
     references: tuple[Signature, ...] = ()
     if template and template.suffix.lower() == ".bundle":
         with naming(template):

@@ -36,7 +36,8 @@ def filed(tmp_path_factory):
 @pytest.fixture
 def dispute(invoke, tmp_path, filed):
     def run(answer, *options, key=KEY, boxes=f"shop/till {filed['key']}"):
-        (tmp_path / "answer.json").write_text(json.dumps(answer, indent=2))
+        saved = answer if isinstance(answer, bytes) else json.dumps(answer, indent=2).encode()
+        (tmp_path / "answer.json").write_bytes(saved)
         (tmp_path / "key.pem").write_bytes(key.to_pem())
         report = tmp_path / "report.html"
         options += ("--key", tmp_path / "key.pem", "--from", boxes, "--output", report)
@@ -105,3 +106,26 @@ def test_each_other_alteration_is_refused_by_name(dispute, filed):
     assert "another key" in dispute(answer, key=PrivateKey.generate())
     assert "trusted key" in dispute(answer, boxes=str(KEY.public))
     assert "not pinned for shop/till" in dispute(answer, boxes=f"shop/other {filed['key']}")
+
+
+def conversation(*messages, topic=""):
+    return "".join(f"{topic}{json.dumps(each)}\r\n" for each in messages)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("topic", ["", "paraph/v1/shop/till/response/verify "])
+def test_the_answer_is_found_in_a_saved_conversation(dispute, filed, encoding, topic):
+    others = [{"step": "waiting"}, filed["export"], {"seq": 4, "outcome": "accepted"}]
+    text = conversation(*others, filed["verify"], filed["result"], *others, topic=topic)
+    assert "accepted it" in dispute(text.encode(encoding))
+
+
+def test_a_file_without_exactly_one_sale_is_refused_by_name(dispute, filed):
+    for text, cause in [
+        (conversation(filed["verify"], filed["capture"]), "2 answers with evidence"),
+        (conversation({"step": "waiting"}), "holds no answer"),
+        ("", "holds no answer"),
+        (conversation({}, filed["verify"])[:-40], "line 2"),
+        ("[" * 100_000, "not an answer"),
+    ]:
+        assert cause in dispute(text.encode())

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 
 import jwt
-import msgspec
 from msgspec import Struct
 
 from paraph.daemon.maintenance.public_keys import PinnedKey
@@ -23,15 +22,8 @@ class CheckedSale(Struct, frozen=True):
     key_id: str
 
 
-def check_sale(text: str, key: PrivateKey, boxes: Sequence[PinnedKey]) -> CheckedSale:
+def check_sale(answer: Response, key: PrivateKey, boxes: Sequence[PinnedKey]) -> CheckedSale:
     """Raises InputError, which names the part that does not hold."""
-    try:
-        answer = msgspec.json.decode(text, type=Response)
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            "bad_answer", f"this is not an answer as the box sent it: {error}"
-        ) from None
-    answer = answer.result or answer
     claims, key_id = _check_proof(answer, boxes)
     if not (claims.ink and answer.evidence):
         cause = "the box had no [evidence] key, or the till did not file it"

@@ -17,8 +17,8 @@ from paraph.models.signature import Bools, Complexes, Floats, Signature
 
 SHADES = ("#f2b134", "#e0701f", "#b8304f", "#66197a", "#14103a")  # They print from light to dark.
 OUTCOMES = {
-    Outcome.ACCEPTED: "The box compared it with the customer's references, and accepted it.",
-    Outcome.REJECTED: "The box compared it with the customer's references, and rejected it.",
+    Outcome.ACCEPTED: "The box compared the signature with the enrolled ones, and accepted it.",
+    Outcome.REJECTED: "The box compared the signature with the enrolled ones, and rejected it.",
     Outcome.NO_DECISION: "The box took the signature, but gave the till no decision.",
     Outcome.FAILED: "The box took the signature, but the request then failed.",
     Outcome.DONE: "The box only took the signature. It did not compare it with anyone's.",
@@ -29,19 +29,21 @@ def render(sale: CheckedSale, references: Sequence[Signature] = ()) -> str:
     claims, signature = sale.claims, sale.signature
     shown = "The pad showed this text." if claims.prompt_shown else "The pad did not show it."
     time = datetime.fromisoformat(claims.time or "")
+    strokes = len(signature.strokes())
     texts = {
         "transaction": claims.transaction or "None: this was an enrolment",
         "customer": claims.customer or "None was named",
         "box": f"Box {claims.device} at site {claims.site}",
-        "time": f"{time:%d %B %Y, %H:%M:%S} UTC, by the box's clock",
+        "time": f"{time.day} {time:%B %Y, %H:%M:%S} UTC, by the box's clock",
         "outcome": _outcome(claims),
         "prompt": claims.prompt or "The till sent no text.",
         "shown": f"The till sent this to the box. {shown}" if claims.prompt else "",
         "document": claims.document or "The till named no document.",
         "request_id": claims.request_id,
         "key_id": sale.key_id,
-        "summary": f"It took {signature.duration_s:.1f} seconds, in {len(signature.strokes())} "
-        f"strokes, with {signature.ink_mm:.0f} mm of ink. The pad was a {signature.pad}.",
+        "summary": f"It took {signature.duration_s:.1f} seconds, in {strokes} "
+        f"stroke{'s' * (strokes > 1)}, with {signature.ink_mm:.0f} mm of ink. "
+        f"The pad's model was “{signature.pad}”.",
     }
     markup = {"figures": _figures(sale), "references": _references(references)}
     page = (files(__package__) / "templates" / "report.html").read_text("utf-8")
@@ -72,6 +74,8 @@ def _figures(sale: CheckedSale) -> str:
     ]
     if signature.pressure is None:
         figures.append(("", "This pad does not measure pressure."))
+    elif not np.ptp(signature.pressure[signature.down]):
+        figures.append(("", "The pressure did not vary, so the pen probably measures none."))
     else:
         position_mm = signature.x_mm + 1j * signature.y_mm
         pressed = _shaded(position_mm, signature.down, signature.pressure)
@@ -87,9 +91,9 @@ def _references(references: Sequence[Signature]) -> str:
         for number, each in enumerate(references, 1)
     )
     return (
-        "<h2>References</h2><p>These come from the template that was given with this report. "
-        "The proof does not cover them, and the box may have had others at the time.</p>"
-        f'<div class="references">{"".join(figures)}</div>'
+        "<section><h2>The enrolled signatures</h2><p>These references were given separately. "
+        "The checks do not cover them, and the box may have had others at the time.</p>"
+        f'<div class="figures">{"".join(figures)}</div></section>'
     )
 
 
@@ -110,10 +114,10 @@ def _shaded(position_mm: Complexes, down: Bools, values: Floats) -> str:
     )
     starts = points[np.append(True, ~joined)]
     numbers = (
-        f'<text x="{start.real - 12:.0f}" y="{start.imag - 3:.0f}">{number}</text>'
+        f'<text x="{start.real - 4:.0f}" y="{start.imag - 3:.0f}">{number}</text>'
         for number, start in enumerate(starts, 1)
     )
-    box = f'viewBox="-12 -12 {width + 12} {height + 12}" width="{width + 12}"'
+    box = f'viewBox="0 0 {width} {height}" width="{width}"'
     return f'<svg class="shaded" {box}>{"".join(paths)}{"".join(numbers)}</svg>'
 
 
