@@ -12,7 +12,10 @@ FONT_PACKAGES := fonts-dejavu-core fonts-noto-core fonts-wqy-microhei libfribidi
 TEST_PACKAGES := gcc libc6-dev libsystemd-dev libudev1 libusb-1.0-0 pkgconf python3-dev \
 	fiu-utils libfaketime mosquitto mosquitto-clients openssl systemd
 
-FLEET_PACKAGES := chromium libreoffice-calc postgresql
+FLEET_PACKAGES := chromium libnss3-tools libreoffice-calc postgresql
+
+# The manual's JavaScript till is tested with this library.
+MQTT_JS := mqtt-5.18.1
 
 DEB_PACKAGES := debian-archive-keyring mmdebstrap
 
@@ -32,21 +35,31 @@ LOWEST_TESTS := tests/test_api.py tests/drivers/formats tests/drivers/test_disco
 ARCH ?= amd64
 POWER_CUTS ?= 1
 
-.PHONY: demo test fleet-test lowest-test lint setup fault-test protocol-test bench deb vm-test vm-test-long constraints
+.PHONY: demo web-demo test fleet-test lowest-test lint setup fault-test protocol-test bench deb vm-test vm-test-long constraints
 
 demo: .venv/has-demo
 	@$(NEED) $(FONT_PACKAGES)
 	@$(BIN)/paraph demo
 
+web-demo: .venv/has-demo
+	@$(NEED) $(FONT_PACKAGES) mosquitto
+	@$(BIN)/paraph demo --web
+
 test: setup
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# The office's tests again on PostgreSQL, then a chain of real processes and the page in Chromium.
-fleet-test: setup
+# The office's tests again on PostgreSQL, then a chain of real processes and the pages in Chromium.
+fleet-test: setup build/$(MQTT_JS)/mqtt.esm.js
 	@$(NEED) $(FLEET_PACKAGES)
 	PARAPH_TEST_DATABASE=postgresql $(BIN)/pytest --numprocesses 2 \
 		tests/office tests/releases/test_fleet.py \
 		tests/fleet/test_*.py
+
+build/mqtt-%/mqtt.esm.js:
+	@command -v npm >/dev/null || $(NEED) npm
+	mkdir -p $(@D)
+	cd $(@D) && npm pack --silent mqtt@$* && \
+		tar --extract --file mqtt-$*.tgz --strip-components 2 package/dist/$(@F)
 
 # Turns each lower bound in pyproject.toml into a pin. The test tools keep their usual versions.
 lowest-test: setup

@@ -3,12 +3,14 @@
 import signal
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from paraph.cli.office import require_office
+from paraph.errors import InputError, ParaphError
 
 
 def command(
@@ -17,6 +19,9 @@ def command(
     ] = None,
     office: Annotated[
         bool, typer.Option("--office", help="Run three boxes and their back office until Ctrl-C.")
+    ] = False,
+    web: Annotated[
+        bool, typer.Option("--web", help="Serve a till and a pad to sign on, until Ctrl-C.")
     ] = False,
 ) -> None:
     """Start a broker, the daemon and a virtual pad; enrol a customer and verify signatures."""
@@ -28,9 +33,19 @@ def command(
     from paraph.cli.demo.signers import signer_from_manifest, synthetic_signer
     from paraph.daemon.wire.topics import Topics
 
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # Exiting stops the daemon too.
-    signer = signer_from_manifest(manifest) if manifest else synthetic_signer()
+    if web and (office or manifest):
+        raise InputError("bad_option", "--web goes with neither --office nor --manifest")
+    for number in signal.SIGTERM, signal.SIGHUP:  # Exiting stops the daemon and deletes its state.
+        signal.signal(number, lambda *_: sys.exit(1))
     console, topics = Console(highlight=False), Topics("demo-shop", "till-1")
+    if web:
+        if not (find_spec("flask") and find_spec("cheroot")):
+            raise ParaphError("missing_extra", "the page needs more: pip install 'paraph[demo]'")
+        from paraph.cli.demo.web import run_web
+
+        run_web(topics, console)
+        return
+    signer = signer_from_manifest(manifest) if manifest else synthetic_signer()
     if office:
         require_office()
         from paraph.cli.demo.fleet import run_fleet

@@ -39,13 +39,17 @@ class Box:
 
 @contextmanager
 def running_box(
-    folder: Path, broker: MqttSettings, topics: Topics, further_settings: str = ""
+    folder: Path,
+    broker: MqttSettings,
+    topics: Topics,
+    further_settings: str = "",
+    model: str = PAD_MODEL,
 ) -> Iterator[Box]:
     config, log = folder / "paraph.toml", folder / "daemon.log"
-    settings = CONFIG.format(topics=topics, broker=broker, model=PAD_MODEL, folder=folder)
+    settings = CONFIG.format(topics=topics, broker=broker, model=model, folder=folder)
     config.write_text(settings + further_settings)
     with (
-        VirtualPad(PAD_MODEL, folder / "pad") as pad,
+        VirtualPad(model, folder / "pad") as pad,
         Till(broker, topics, list(Op), events=True) as till,
         log.open("wb") as output,
         subprocess.Popen(
@@ -57,6 +61,7 @@ def running_box(
             yield Box(pad, till, folder)
         finally:
             daemon.terminate()
+            daemon.wait()  # After Ctrl-C, Popen would not wait, and the folder would go too soon.
 
 
 def _await_ready(till: Till, daemon: "subprocess.Popen[bytes]", log: Path) -> None:

@@ -6,12 +6,11 @@ anything loaded from elsewhere.
 
 import json
 import re
-import shutil
 import subprocess
 from contextlib import ExitStack, closing
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from paraph.daemon.config import VerifierSettings
 from paraph.drivers.status import PadFault, PadStatus
@@ -31,16 +30,6 @@ HOSTILE = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "=1+1"
 PROMPT = f"{HOSTILE[1]}\n{HOSTILE[3]}"
 ROWS = "#decisions tbody tr"
 TRANSACTIONS = "#decisions .transaction"
-
-expect.set_options(timeout=PATIENCE_S * 1000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium")
-    assert program, "this needs Chromium: run `make fleet-test`"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture(scope="module")
