@@ -7,9 +7,10 @@ from paraph.errors import InputError
 from paraph.evaluation.manifest import Entry, Writer
 from paraph.files import naming
 from paraph.models.enrolment import as_stored, build_template
+from paraph.models.features.evidence import Alignment
 from paraph.models.ink import Ink, ink_of
 from paraph.models.policy import MAX_REFERENCES, MIN_REFERENCES
-from paraph.models.quality import Quality, check_ink, distances_between, outlier_among, quality_of
+from paraph.models.quality import Quality, check_ink, outlier_among, quality_of
 from paraph.models.replay import Fingerprint
 from paraph.models.signature import Signature
 from paraph.models.template import encode_template
@@ -46,11 +47,12 @@ def train_writer(writer: Writer) -> WriterTemplate:
     needed = max(MIN_REFERENCES, len(entries) // 2 + 1)
     while len(kept) >= needed:
         inks = [sample.ink for sample in kept]
-        distances = distances_between(inks)
-        if (outlier := outlier_among(distances)) is None:
+        alignment = Alignment.of(inks)  # The gate shares it with the model, which saves a sixth.
+        if (outlier := outlier_among(alignment.distances)) is None:
             signatures = [sample.signature for sample in kept]
-            template = build_template(signatures, inks, [sample.fingerprint for sample in kept])
-            quality = quality_of(inks, distances)
+            fingerprints = [sample.fingerprint for sample in kept]
+            template = build_template(signatures, inks, fingerprints, alignment)
+            quality = quality_of(inks, alignment.distances)
             return WriterTemplate(
                 encode_template(template), len(kept), quality, tuple(map(str, faults))
             )

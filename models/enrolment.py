@@ -8,7 +8,7 @@ import numpy as np
 
 from paraph.errors import InputError
 from paraph.models.conditioning import condition, trace_of
-from paraph.models.features.evidence import OUTLIER_DISTANCE, WriterModel
+from paraph.models.features.evidence import OUTLIER_DISTANCE, Alignment, WriterModel
 from paraph.models.hmm.model import Hmm
 from paraph.models.hmm.time_functions import paper_functions
 from paraph.models.hmm.training import train_hmm
@@ -33,7 +33,8 @@ def enrol(references: Sequence[Signature]) -> Template:
     stored = [as_stored(reference) for reference in references]
     inks = [ink_of(reference) for reference in stored]
     fingerprints = [fingerprint(drawn_line(ink)) for ink in inks]
-    return decode_template(encode_template(build_template(stored, inks, fingerprints)))
+    template = build_template(stored, inks, fingerprints, Alignment.of(inks))
+    return decode_template(encode_template(template))
 
 
 def as_stored(reference: Signature) -> Signature:
@@ -41,11 +42,14 @@ def as_stored(reference: Signature) -> Signature:
 
 
 def build_template(
-    stored: Sequence[Signature], inks: Sequence[Ink], fingerprints: Sequence[Fingerprint]
+    stored: Sequence[Signature],
+    inks: Sequence[Ink],
+    fingerprints: Sequence[Fingerprint],
+    alignment: Alignment,
 ) -> Template:
-    """The gate makes the inks and fingerprints of the references too, so a caller may have them."""
+    """A caller that has checked the references has made the other three arguments already."""
     hmm = train_hmm([paper_functions(trace_of(ink)) for ink in inks])
-    return Template(tuple(stored), hmm, WriterModel.learn(inks), tuple(fingerprints))
+    return Template(tuple(stored), hmm, WriterModel.learn(alignment), tuple(fingerprints))
 
 
 def add_reference(template: Template, signature: Signature) -> Template:

@@ -48,7 +48,7 @@ def check_ink(ink: Ink, earlier: Sequence[Fingerprint]) -> Fingerprint:
 
 def find_outlier(references: Sequence[Signature]) -> int | None:
     """Return the index of the reference least like the others, or None if all are alike enough."""
-    return outlier_among(distances_between([ink_of(own) for own in references]))
+    return outlier_among(_distances([ink_of(own) for own in references]))
 
 
 def outlier_among(distances: Floats) -> int | None:
@@ -58,7 +58,7 @@ def outlier_among(distances: Floats) -> int | None:
 
 def measure_quality(references: Sequence[Signature]) -> Quality:
     inks = [ink_of(own) for own in references]
-    return quality_of(inks, distances_between(inks))
+    return quality_of(inks, _distances(inks))
 
 
 def quality_of(inks: Sequence[Ink], distances: Floats) -> Quality:
@@ -68,7 +68,7 @@ def quality_of(inks: Sequence[Ink], distances: Floats) -> Quality:
     )
 
 
-def distances_between(inks: Sequence[Ink]) -> Floats:
+def _distances(inks: Sequence[Ink]) -> Floats:
     return align([steadied(ink) for ink in inks], with_pressure=False)[1]
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import cast
 
-from paraph.models.features.evidence import WriterModel
+from paraph.models.features.evidence import Alignment, WriterModel
 from paraph.models.hmm.model import Hmm
 from paraph.models.ink import ink_of
 from paraph.models.packing import pack, unpack
@@ -28,7 +28,7 @@ class Template:
         require_reference_count(len(self.references))
         if not self.fingerprints:
             inks = [ink_of(reference) for reference in self.references]
-            object.__setattr__(self, "writer", WriterModel.learn(inks))
+            object.__setattr__(self, "writer", WriterModel.learn(Alignment.of(inks)))
             object.__setattr__(
                 self, "fingerprints", tuple(fingerprint(drawn_line(own)) for own in inks)
             )

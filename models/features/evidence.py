@@ -72,16 +72,29 @@ def _apart(references: Floats, own: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
+class Alignment:
+    """The references, aligned on every channel that they share. This is the costly step."""
+
+    inks: list[Ink]  # steadied
+    decodings: list[Decoding]
+    distances: Floats
+
+    @classmethod
+    def of(cls, inks: Sequence[Ink]) -> Self:
+        inks = [steadied(ink) for ink in inks]
+        return cls(inks, *align(inks, all(Channel.PRESSURE in ink.channels for ink in inks)))
+
+
+@dataclass(frozen=True, eq=False)
 class WriterModel:
     hmm: WriterHmm
     habits: dict[str, float]  # the median of each global feature
     spread: dict[str, float]  # each distance, from the usual reference to the others
 
     @classmethod
-    def learn(cls, inks: Sequence[Ink]) -> Self:
+    def learn(cls, alignment: Alignment) -> Self:
         """A reference that is like none of the others is left out, so that it widens nothing."""
-        inks = [steadied(ink) for ink in inks]
-        decodings, distances = align(inks, all(Channel.PRESSURE in ink.channels for ink in inks))
+        inks, decodings, distances = alignment.inks, alignment.decodings, alignment.distances
         nearest = np.nanmin(distances, axis=1)
         kept = np.flatnonzero(nearest <= max(OUTLIER_DISTANCE, np.median(nearest)))
         states = max(int(decodings[k].path[-1]) for k in kept) + 1
