@@ -20,7 +20,7 @@ CSV_COLUMNS = (
     "outcome", "reason", "verdict_reason", "score", "false_accept_percent", "pad", "signers",
     "channels", "engine", "calibration",
 )  # fmt: skip
-_CSV_HEADER = re.compile(rb'"?\w+"?([,;\t])')
+_CSV_HEADER = re.compile(rb'"?\w+ *"?([,;\t])')
 
 
 class Versions(Struct, frozen=True, gc=False):
@@ -67,7 +67,8 @@ def read_events(file: IO[bytes]) -> Iterator[RecordedEvent | InputError]:
             if event := _from_json(line):
                 yield event
         except (InputError, ValueError) as error:
-            yield InputError("unreadable", f"line {number}: {error}")
+            hint = "; a CSV must begin with its header" * (number == first[0])
+            yield InputError("unreadable", f"line {number}: {error}{hint}")
 
 
 def _from_json(line: bytes) -> RecordedEvent | None:
@@ -87,7 +88,7 @@ def _from_csv(
         for number, line in lines:  # noqa: B007
             yield line.decode(errors="surrogateescape")
 
-    rows = csv.reader(texts(), delimiter=separator)
+    rows = csv.reader(texts(), delimiter=separator, skipinitialspace=True)
     try:
         header = [name.strip().lower() for name in next(rows)]
         if missing := [name for name in CSV_COLUMNS if name not in header]:
