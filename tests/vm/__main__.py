@@ -2,6 +2,9 @@
 
 The first boot installs it and runs the tests in guest/. Then the power is cut in mid-write, and
 each further boot checks what the cuts before it left.
+
+`make vm-test` takes ARCH and POWER_CUTS, and caches the base image in ~/.cache/paraph. To run some
+of the tests: `python -m tests.vm amd64 --power-cuts 0 -k watchdog`.
 """
 
 import argparse
