@@ -75,7 +75,12 @@ class _WritingStyle:
 
 
 class Signer:
-    """An invented person. The same seed and attempt always give the same signature."""
+    """An invented person. The same seed and attempt always give the same signature.
+
+    It is a cursive name, 40 to 75 mm wide and 1.7 to 3.7 s long, with lifts, pressure and pen
+    angles. It varies about as much as a steady real writer's, but nothing in it is taken from one.
+    The forgeries are easier to catch than real ones, so no accuracy figure may come from them.
+    """
 
     def __init__(self, seed: int) -> None:
         self._seed = seed

@@ -12,7 +12,8 @@ from paraph.models.signature import Bools, Complexes, Floats, Indices
 Peaks = Floats | Sequence[Sequence[float]]
 
 # The paper does not say how time weighs against speed. Here a tenth of the signature's length
-# counts as much as its mean peak speed.
+# counts as much as its mean peak speed. This was chosen on every second writer of SUSIG Visual,
+# and every fourth of MCYT and SVC2004 Task 2.
 TIME_WEIGHT = 10.0
 
 

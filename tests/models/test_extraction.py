@@ -1,3 +1,11 @@
+"""The bounds on recovering known strokes lie near these measured figures. Errors are medians.
+
+Signature              Found / true   Peaks within 20 ms   Error of length   Of peak speed
+A stroke every 0.3 s   1.00           100 %                0.2 %             0.7 %
+A stroke every 0.13 s  1.00           100 %                6 %               4 %
+Cursive signers        1.02           79 %                 16 %              9 %
+"""
+
 from dataclasses import replace
 
 import numpy as np
