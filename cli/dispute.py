@@ -31,7 +31,9 @@ def command(
     from paraph.daemon.maintenance.dispute.report import render
     from paraph.daemon.maintenance.public_keys import read_pins
     from paraph.daemon.signers import all_references
+    from paraph.daemon.wire.answers import Outcome
     from paraph.daemon.wire.bundle import open_bundle
+    from paraph.daemon.wire.signers import DEFAULT_SIGNER
     from paraph.drivers.formats.model_files import read_template
 
     private_key, pins = read_private_key(key), read_pins(boxes)
@@ -44,10 +46,10 @@ def command(
             content = open_bundle(text, private_key, [pin.key for pin in pins])
             if (content.holds, content.customer) != ("template", sale.claims.customer):
                 raise InputError("bad_bundle", "it is not the template of this sale's customer")
+            accepted = sale.claims.outcome is Outcome.ACCEPTED
+            wanted = sale.claims.signer or (DEFAULT_SIGNER if accepted else None)
             references = tuple(
-                each
-                for signer, each in all_references(content.data)
-                if sale.claims.signer in (None, signer)
+                each for signer, each in all_references(content.data) if wanted in (None, signer)
             )
     elif template:
         references = read_template(template).references

@@ -105,9 +105,12 @@ def _reference_counts(held: "Holdings") -> dict[str, int]:
 
 
 def _describe(held: "Holdings", now_unix: float) -> Iterator[str]:
+    from paraph.office.customers import can_be_verified
     from paraph.office.web.wording import utc
 
     state = "enrolled" if held.enrolled else "erased" if held.erasures else "not enrolled"
+    if held.template and not can_be_verified(held.template):
+        state = "being enrolled, and cannot be verified yet"
     yield f"What the office holds on customer {held.customer}, as of {utc(now_unix)}"
     yield "All times are in UTC. Boxes hold copies of this. Receipts and backups are not covered."
     yield ""

@@ -155,6 +155,8 @@ class ResponseLog:
         captured: Captured | None = None,
         attachments: Attachments = NO_ATTACHMENTS,
     ) -> Response:
+        if response.reason is Reason.NOT_ENROLLED:  # The customer may just have been erased.
+            attachments = NO_ATTACHMENTS
         response = self._signed(call, response, captured, attachments)
         self._store.answers.put(call, response)
         return response

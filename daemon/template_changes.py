@@ -36,8 +36,9 @@ def builds_on_template(call: Call) -> bool:
 
 
 def obstacle(store: Store, call: Call) -> Reason | None:
-    """Say why the customer, as the store has them, does not allow a request at the pad."""
-    if call.op is Op.CAPTURE or not call.op.spec.needs_pad:
+    """Say why the customer, as the store has them, does not allow a request to begin."""
+    erases_signer = call.op is Op.ERASE and call.request.signer
+    if call.op not in (Op.VERIFY, Op.ENROL, Op.REPLACE) and not erases_signer:
         return None
     customer = store.customers.find(call.customer)
     signers = decode_signers(store.customers.template(customer) if customer else b"")
@@ -74,14 +75,23 @@ def office_change(store: Store, call: Call, work: Work | None, name: str) -> Cha
     if builds_on_template(call):
         planned = plan_change(store, call, result)
         template = (planned.template or None) if work else None
-        # A plain `enrol` that another box has outrun is `already_enrolled`, and not `changed`.
-        unknown = None if call.op is Op.ENROL and not call.request.signer else b""
-        based_on = digest_of(planned.former) if planned.former else unknown
+        # If another box enrols the customer first, a plain `enrol` must get `already_enrolled`.
+        if planned.former or call.op is not Op.ENROL or call.request.signer:
+            based_on = digest_of(planned.former) if planned.former else b""
         if op in (Op.ENROL, Op.CONFIRM):
             op = Op.CONFIRM if planned.former else Op.ENROL
         elif template:
             op = Op.REPLACE
-    return Change(call.request.request_id, op, name, template, based_on, not work, os.urandom(16))
+    return Change(
+        request_id=call.request.request_id,
+        op=op,
+        customer=name,
+        template=template,
+        based_on=based_on,
+        dry_run=not work,
+        salt=os.urandom(16),
+        as_of=store.office.position.number,
+    )
 
 
 def _obstacle(

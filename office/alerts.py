@@ -22,7 +22,7 @@ class Alert(StrEnum):
 
 MEANINGS = {
     Alert.LOCKED: "The customer is locked at every box after five rejections in a row",
-    Alert.REPLACED: "The reference signatures were replaced",
+    Alert.REPLACED: "The reference signatures were replaced, or one signer was erased",
     Alert.RESTORED: "The office was restored from a backup, and this box returned a lost order",
     Alert.DECLINED: "This box offered a template, but the office already has another",
     Alert.RATE_LIMITED: "It asked for more templates than allowed",

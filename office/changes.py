@@ -38,7 +38,7 @@ class OrderRecord(Struct, frozen=True):
     version: int
     digest: bytes
     erasure_id: str
-    signer_id: str
+    enrolment_id: str
     lock_id: str
 
 
@@ -70,7 +70,7 @@ class Changes:
             version=customer.last_version + 1 if template else customer.latest_version,
             digest=fleet.digest_of(template) if template else b"",
             erasure_id=customer.erasure_id,
-            signer_id=customer.signer_id,
+            enrolment_id=customer.enrolment_id,
             lock_id=customer.lock_id,
         )
         self._carry_out(record, origin, request_id)
@@ -115,7 +115,7 @@ class Changes:
         name, digest = offer.customer, fleet.digest_of(offer.template)
         customer = customers.find(self.connection, name)
         order = orders.latest(self.connection, name, digest)
-        if order and order.signer_id == customer.signer_id and order.number > customer.erased:
+        if order and order.enrolment_id == customer.enrolment_id and order.number > customer.erased:
             if order.version > customer.version:
                 self._store(name, offer.template, order.version)
         elif not (customer.enrolled or customer.erased):
@@ -166,7 +166,7 @@ class Changes:
             subject=name,
             version=record.version,
             digest=record.digest,
-            signer_id=values.get("signer_id"),
+            enrolment_id=values.get("enrolment_id"),
             locked=values.get("locked_by_order"),
             origin=origin,
             request_id=request_id,
@@ -195,16 +195,24 @@ def _effect(customer: CustomerRecord, record: OrderRecord) -> dict[str, object]:
     unlocked = {"locked_by_order": False, "lock_id": "", "rejected": [], "counts_from": counts_from}
     if kind is OrderKind.ERASE:
         erasure_id = record.id if knew_erasure else merged_id
-        gone = {"signer_id": "", "rejected": [], "erased": record.number, "erasure_id": erasure_id}
+        gone = {
+            "enrolment_id": "",
+            "rejected": [],
+            "erased": record.number,
+            "erasure_id": erasure_id,
+        }
         return NO_PEN_DATA | gone
     if kind is OrderKind.LOCK:
         return {"locked_by_order": True, "lock_id": record.id if knew_lock else merged_id}
     if kind is OrderKind.UNLOCK:
         return unlocked if knew_lock else {}
-    signer_id = record.signer_id if kind is OrderKind.CONFIRM else record.id
-    if not (knew_erasure and customer.signer_id in (record.signer_id, signer_id, "")):
+    enrolment_id = record.enrolment_id if kind is OrderKind.CONFIRM else record.id
+    if not (knew_erasure and customer.enrolment_id in (record.enrolment_id, enrolment_id, "")):
         return {}
-    values = {"signer_id": signer_id, "last_version": max(customer.last_version, record.version)}
+    values = {
+        "enrolment_id": enrolment_id,
+        "last_version": max(customer.last_version, record.version),
+    }
     if kind is OrderKind.REPLACE:
         return values | NO_PEN_DATA
     return values | (unlocked if kind is OrderKind.ENROL and knew_lock else {})
@@ -213,7 +221,8 @@ def _effect(customer: CustomerRecord, record: OrderRecord) -> dict[str, object]:
 def _refusal_reason(customer: CustomerRecord, change: fleet.Change) -> Reason | None:
     if bool(change.template or change.dry_run) != change.op.spec.trains:
         return Reason.INVALID
-    if change.based_on not in (None, customer.digest or b""):
+    erased_since = change.based_on is not None and customer.erased > change.as_of
+    if erased_since or change.based_on not in (None, customer.digest or b""):
         return Reason.CHANGED
     if change.op is Op.ENROL:
         return Reason.ALREADY_ENROLLED if customer.enrolled else None

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 
 from paraph.daemon.wire import fleet
 from paraph.daemon.wire.keys import PrivateKey
+from paraph.daemon.wire.signers import decode_signers
 from paraph.office.tables import customers
 
 Recent = list[tuple[float, bytes]]  # Each is the time of a signature, and its fingerprint.
@@ -25,7 +26,7 @@ class CustomerRecord(Struct, frozen=True):
     locked_by_order: bool = False
     digest: bytes | None = None
     erasure_id: str = ""
-    signer_id: str = ""
+    enrolment_id: str = ""
     lock_id: str = ""
 
     @property
@@ -39,7 +40,7 @@ class CustomerRecord(Struct, frozen=True):
     @property
     def enrolled(self) -> bool:
         """After a restore, the office may know of a template that no box has offered yet."""
-        return bool(self.version or self.signer_id)
+        return bool(self.version or self.enrolment_id)
 
     @property
     def latest_version(self) -> int:
@@ -73,6 +74,11 @@ def template_columns(
 ) -> dict[str, object]:
     sealed = key.public.seal(f"template {version} {name}", template)
     return {"version": version, "digest": fleet.digest_of(template), "template": sealed}
+
+
+def can_be_verified(template: bytes | None) -> bool:
+    """A customer who enrols from sales is stored from their first reference on."""
+    return any(signer.template for signer in decode_signers(template or b"").values())
 
 
 def template_of(connection: Connection, key: PrivateKey, name: str) -> bytes | None:

@@ -153,7 +153,10 @@ def _row(each: CheckedEvent, known: dict[str, CustomerRecord]) -> dict[str, Any]
     event, fields, link = each.event, each.fields, each.event.link
     customer = known.get(fields.customer or "", CustomerRecord(""))
     before_erasure = fields.order is not None and fields.order < customer.erased
-    erased = before_erasure or (customer.erased and not customer.enrolled)
+    # A customer who was erased may come back, and sign for a sale without being enrolled.
+    erased = before_erasure or (
+        customer.erased and not customer.enrolled and link.type != "capture"
+    )
     if erased and not event.records_erasure:
         event, fields = SignedEvent(link, None), EventFields()
     return {

@@ -61,7 +61,7 @@ customers = Table(  # An erased customer keeps a row, so that no box can bring t
     Column("rejected", JSON, nullable=False, server_default="[]"),  # These count towards the lock.
     # These are the ids of the orders that last erased, enrolled or replaced, and locked them.
     Column("erasure_id", Text, nullable=False, server_default=""),
-    Column("signer_id", Text, nullable=False, server_default=""),
+    Column("enrolment_id", Text, nullable=False, server_default=""),
     Column("lock_id", Text, nullable=False, server_default=""),
     Column("locked_by_order", Boolean, nullable=False, server_default=false()),
     Column("digest", LargeBinary),  # It identifies a template that is sent again.
@@ -83,7 +83,7 @@ orders = Table(  # This is one hash chain. Its `start`, `rejection` and `access`
     Column("token", LargeBinary),
     Column("request_id", Text),
     Column("digest", LargeBinary),
-    Column("signer_id", Text),  # The template with that digest belongs to this signer.
+    Column("enrolment_id", Text),  # The template with that digest belongs to this signer.
     Column("locked", Boolean),
     Column("to_all", Boolean, nullable=False, server_default=false()),
     Column("void", Boolean, nullable=False, server_default=false()),

@@ -36,8 +36,15 @@ def admit(rules: Rules, state: State, event: RequestReceived, now_mono: float) -
             return state, [do.Refuse(call, Reason.PENDING)]
         case Op.RESULT if not event.target_answered:
             return state, [do.Refuse(call, Reason.UNKNOWN_REQUEST)]
-    work = do.Perform(call)
-    return (state, [work]) if rules.has_office else session.complete(state, work)
+    return _perform(rules, state, event)
+
+
+def _perform(rules: Rules, state: State, event: RequestReceived) -> Transition:
+    if rules.has_office:
+        return state, [do.Perform(event.call)]
+    if event.obstacle:
+        return state, [do.Fail(event.call, event.obstacle)]
+    return session.complete(state, do.Perform(event.call))
 
 
 def _refusal(state: State, event: RequestReceived) -> Reason | None:

@@ -23,7 +23,7 @@ class RequestReceived(Struct, frozen=True):
 
     call: Call
     duplicate: Duplicate
-    obstacle: Reason | None  # The customer does not allow this request at the pad.
+    obstacle: Reason | None  # The customer does not allow this request.
     expired: bool
     restored: bool = False
     target_answered: bool = False  # The target is a sale whose answer is stored.

@@ -85,7 +85,7 @@ def take_sample(
         return refuse_sample(state, session, Reason.from_code(error.code), now_mono)
     samples = (*session.samples, signature)
     if len(samples) < session.wanted:
-        # The pause that ended this sample was long, or was the one that the configuration sets.
+        # The same customer signs next, so the pad need not wait for this signature to go on.
         session = replace(session, samples=samples)
         state, actions = await_signature(free_pad(state), session, now_mono)
         return state, [taken, *actions]
@@ -117,13 +117,12 @@ def refuse_sample(state: State, session: Session, reason: Reason, now_mono: floa
 def complete(state: State, work: do.Work) -> Transition:
     """Carry out the work. An erasure first ends the customer's request, to blank its event too."""
     actions: list[do.Action] = []
-    if work.call.op is Op.ERASE and not work.call.request.signer:
+    if work.call.op is Op.ERASE:
         for call in state.calls:
             theirs = call.op.spec.needs_pad and call.customer == work.call.customer
             if theirs and not state.is_at_office(call.key):
-                reason = (
-                    Reason.NOT_ENROLLED if call.op in (Op.VERIFY, Op.REPLACE) else Reason.CANCELLED
-                )
+                gone = call.op in (Op.VERIFY, Op.REPLACE) and not work.call.request.signer
+                reason = Reason.NOT_ENROLLED if gone else Reason.CANCELLED
                 state, aborted = abort(state, call, reason)
                 actions += aborted
     return state, [*actions, work]

@@ -65,7 +65,7 @@ class OfficeClient:
         """A change that builds on the customer's template first fetches the latest one."""
         store = self._store
         name = store.confirm_target(call).customer if call.op is Op.CONFIRM else call.customer
-        if builds_on_template(call) and not isinstance(work, do.SaveTemplate):
+        if builds_on_template(call):
             fetch = fleet.Fetch(name, store.epoch or "", cache.digest(store, name), False, call.op)
             self.rpc.ask(call.key, fetch, partial(self._on_fetched, call, work, name))
         else:
@@ -85,12 +85,15 @@ class OfficeClient:
         return None
 
     def _send_change(self, call: Call, work: do.Work | None, name: str) -> None:
-        change = office_change(self._store, call, work, name)
-        is_own = (held := self._store.customers.find(name)) and held.as_of is None
-        self.rpc.ask(call.key, change, partial(self._on_committed, call, change, bool(is_own)))
+        store, held = self._store, self._store.customers.find(name)
+        if held and call.op is Op.ERASE and call.request.signer:  # The reply may never come.
+            store.signatures.erase_signer(held, call.request.signer)
+        change = office_change(store, call, work, name)
+        only_here = bool(held and held.as_of is None) or store.holds_ink(name)
+        self.rpc.ask(call.key, change, partial(self._on_committed, call, change, only_here))
 
     def _on_committed(
-        self, call: Call, change: fleet.Change, was_own: bool, reply: fleet.ReplyBody
+        self, call: Call, change: fleet.Change, only_here: bool, reply: fleet.ReplyBody
     ) -> Event:
         if isinstance(reply, fleet.Refusal):
             # An office that has shut the box out does not say what became of an earlier attempt.
@@ -98,7 +101,7 @@ class OfficeClient:
             return Failed(call.key, Reason.UNCONFIRMED if in_doubt else reply.reason)
         assert isinstance(reply, fleet.Standing)
         cache.apply_standing(self._store, change.customer, reply, change.template)
-        if not (reply.committed or was_own) and call.op is Op.ERASE:
+        if not (reply.committed or only_here) and call.op is Op.ERASE:
             return Failed(call.key, Reason.NOT_ENROLLED)
         return OfficeAgreed(call.key, change.customer, reply.committed)
 

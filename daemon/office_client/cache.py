@@ -24,8 +24,7 @@ def apply_order(store: Store, order: Order) -> None:
         case OrderKind.ERASE:
             changed = is_new and store.erase(order.subject)
         case OrderKind.ENROL | OrderKind.CONFIRM | OrderKind.REPLACE:
-            if customer:
-                _apply_template_order(store, customer, order, is_new=is_new)
+            _apply_template_order(store, customer, order, is_new=is_new)
         case OrderKind.LOCK | OrderKind.UNLOCK:
             changed = bool(customer and order.locked is (not customer.locked))
             if customer and is_new and order.locked is False:
@@ -43,18 +42,24 @@ def apply_order(store: Store, order: Order) -> None:
         store.events.append(AdminEvent(AdminAction(order.kind), order.request_id, order.subject))
 
 
-def _apply_template_order(store: Store, customer: Customer, order: Order, *, is_new: bool) -> None:
+def _apply_template_order(
+    store: Store, customer: Customer | None, order: Order, *, is_new: bool
+) -> None:
+    replaces = order.kind is OrderKind.REPLACE and not order.void
+    if replaces and is_new:  # The erasure of one signer also comes as a `replace`.
+        store.drop_ink(order.subject)
+    if not customer:
+        return
     template = store.customers.template(customer)
     has_it = digest_of(template) == order.digest
     if has_it and order.redone and not order.void:  # The restored office lacks this template.
         store.outbox.add(Offer(customer.name, template))
-    elif has_it if order.void else not has_it and order.kind is OrderKind.REPLACE:
+    elif (has_it and order.void) or (replaces and not has_it):
         store.cache.mark(customer, stale=True)
-        if not (order.request_id or order.redone):  # Another box's newer template wins.
+        if not (order.request_id or order.redone):  # What this box has yet to send is outdated.
             store.outbox.drop(customer.name)
-        if is_new and not order.redone:  # The former template may hold a signer who is now erased.
+        if is_new:
             store.customers.set_template(customer, b"", customer.version)
-            store.scrub_after_commit()
 
 
 def apply_standing(store: Store, name: str, standing: Standing, sent: bytes | None = None) -> None:
@@ -72,8 +77,6 @@ def apply_standing(store: Store, name: str, standing: Standing, sent: bytes | No
     if template:
         store.customers.set_template(customer, template, standing.version)
         store.cache.touch(customer)
-    if standing.template:
-        store.signatures.forbid_confirming(customer)
     store.cache.mark(customer, stale=digest(store, name) != standing.digest)
     # The office's count applies, unless it has not yet received this box's latest rejections.
     local = customer.rejections if standing.signed_seq < store.events.last_seq else 0

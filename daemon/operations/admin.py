@@ -48,9 +48,10 @@ class AdminHandler(Struct, frozen=True):
     def record(self, call: Call) -> Response:
         """Note that an `erase`, `lock` or `unlock` is done, here or by the office."""
         if call.request.signer and (customer := self.store.customers.find(call.customer)):
-            self.store.erase_former_signers(customer)
+            self.store.signatures.erase_signer(customer, call.request.signer)
+            self.store.drop_ink(customer.name)
             return self._done(call, "The signer is erased.", call.request.signer)
-        if call.op is Op.ERASE:  # The customer's running request has only now left its event.
+        if call.op is Op.ERASE:  # Ending the customer's running request has written one more event.
             self.store.erase(call.customer)
         return self._done(call, f"The customer is {call.op.removesuffix('e')}ed.")
 

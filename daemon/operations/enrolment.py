@@ -35,7 +35,7 @@ class EnrolmentHandler:
         elif not call.target and (customer := store.customers.find(name)):
             if call.op is Op.REPLACE:
                 store.signatures.forbid_confirming(customer)
-                store.captures.drop(name)
+                store.drop_ink(name)
             store.signatures.add(call, customer, result.signer, None, confirmable=False)
         told = {key: getattr(result, key) for key in ("references", "complexity", "consistency")}
         told["signer"] = public_name(result.signer)

@@ -43,7 +43,7 @@ class VerifyHandler:
                 self._prepared = {encoded: signers}
                 for template in signers.templates.values():
                     self._verifier.verify(template, template.references[0])
-            return self._prepared[encoded]
+            return self._prepared[encoded] if self._prepared[encoded].templates else None
         return None
 
     def forget(self) -> None:

@@ -4,7 +4,7 @@ from paraph.daemon.clock import Clock
 from paraph.daemon.config import Config
 from paraph.daemon.store.answers import Answers
 from paraph.daemon.store.captures import Captures, ConfirmTarget
-from paraph.daemon.store.customers import Customer, Customers
+from paraph.daemon.store.customers import Customers
 from paraph.daemon.store.database import Database
 from paraph.daemon.store.events import Events
 from paraph.daemon.store.keys import BoxKeys
@@ -13,7 +13,6 @@ from paraph.daemon.store.signatures import Signatures
 from paraph.daemon.wire.events import AdminAction, AdminEvent
 from paraph.daemon.wire.reasons import Reason, RequestError
 from paraph.daemon.wire.requests import Call
-from paraph.daemon.wire.signers import decode_signers
 
 
 class Store(Database):
@@ -42,20 +41,22 @@ class Store(Database):
             return target
         raise RequestError(Reason.NOT_CONFIRMABLE)
 
-    def erase_former_signers(self, customer: Customer) -> None:
-        """Erase what is left of a signer who has just been taken out of the template.
+    def holds_ink(self, name: str) -> bool:
+        return self.answers.holds_ink(name) or self.captures.holds(name)
 
-        Pictures and captures do not say whose they are, so all of the customer's go.
-        """
-        self.signatures.keep_only(customer, decode_signers(self.customers.template(customer)))
-        self._drop_ink(customer.name)
+    def drop_ink(self, name: str) -> None:
+        """Drop the customer's pictures and captures. They do not say which signer's they are."""
+        self.answers.drop_ink(name)
+        self.captures.drop(name)
+        self.scrub_after_commit()
 
     def erase(self, name: str) -> bool:
-        """Erase all that names the customer, and return whether they were enrolled."""
+        """Erase all that names the customer, and return whether the box had any of their ink."""
+        had_ink = self.holds_ink(name)
         self.events.blank(name)
         self.outbox.drop(name)
-        self._drop_ink(name)
-        return self.customers.delete(name)
+        self.drop_ink(name)
+        return self.customers.delete(name) or had_ink
 
     def resume(self, request_id: str | None = None) -> None:
         """Put a restored box back in service. Any other box is left as it is."""
@@ -68,8 +69,3 @@ class Store(Database):
         self.events.prune()
         if self.signatures.prune() | self.captures.prune():
             self.scrub_after_commit(urgent=False)
-
-    def _drop_ink(self, name: str) -> None:
-        self.answers.drop_ink(name)
-        self.captures.drop(name)
-        self.scrub_after_commit()

@@ -66,6 +66,9 @@ class Answers:
         """After a restore these must not end as `interrupted`: they were answered since."""
         self._db.query("DELETE FROM answers WHERE running")
 
+    def holds_ink(self, customer: str) -> bool:
+        return bool(self._db.query("SELECT 1 FROM answers WHERE tag = ?", self._db.tag(customer)))
+
     def drop_ink(self, customer: str) -> None:
         """Take the customer's bundles, pictures and evidence out of the stored answers."""
         sql = "SELECT request FROM answers WHERE tag = ?"

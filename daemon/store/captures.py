@@ -40,6 +40,9 @@ class Captures:
             return msgspec.msgpack.decode(content, type=ConfirmTarget)
         return None
 
+    def holds(self, customer: str) -> bool:
+        return bool(self._db.query("SELECT 1 FROM captures WHERE tag = ?", self._db.tag(customer)))
+
     def remove(self, request_key: str) -> None:
         self._db.query("DELETE FROM captures WHERE request = ?", request_key)
 

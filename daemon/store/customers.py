@@ -7,6 +7,7 @@ from paraph.daemon.store.database import Database
 from paraph.daemon.store.keys import KEY_BYTES, Cipher
 from paraph.daemon.wire.fleet import LOCK_AFTER_REJECTIONS, MAX_FINGERPRINTS
 from paraph.daemon.wire.reasons import Reason, RequestError
+from paraph.daemon.wire.signers import DEFAULT_SIGNER, StoredSigner, decode_signers
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,7 @@ class Customers:
         return self._template(customer.row, customer.key)
 
     def set_template(self, customer: Customer, template: bytes, version: int) -> None:
-        # Stability is measured against the template that decided.
-        self._db.query(
-            """UPDATE signatures
-            SET template = (SELECT template FROM templates WHERE customer = :row)
-            WHERE customer = :row AND NOT measured AND template IS NULL""",
-            row=customer.row,
-        )
+        self._keep_for_measuring(customer)
         stored = customer.key.encrypt("template", template)
         self._db.query("REPLACE INTO templates VALUES (?, ?, NULL)", customer.row, stored)
         self._db.query("UPDATE customers SET version = ? WHERE id = ?", version, customer.row)
@@ -126,6 +121,23 @@ class Customers:
             customer.row,
             MAX_FINGERPRINTS,
         )
+
+    def signer(self, customer: Customer, stored: bytes | None) -> str:
+        """Read the `signer` of one of the customer's signatures."""
+        return (
+            self._db.decrypt(customer.key, "signer", stored).decode() if stored else DEFAULT_SIGNER
+        )
+
+    def signers_template(self, customer: Customer, signer: str) -> bytes:
+        return decode_signers(self.template(customer)).get(signer, StoredSigner()).template
+
+    def _keep_for_measuring(self, customer: Customer) -> None:
+        """Stability is measured against the template that decided, even if that changes first."""
+        sql = "SELECT id, signer FROM signatures WHERE customer = ? AND NOT measured"
+        for row, signer in self._db.query(f"{sql} AND template IS NULL", customer.row):
+            template = self.signers_template(customer, self.signer(customer, signer))
+            stored = customer.key.encrypt("template", template)
+            self._db.query("UPDATE signatures SET template = ? WHERE id = ?", stored, row)
 
     def _key(self, row: int) -> Cipher:
         [(tag, sealed)] = self._db.query("SELECT tag, key FROM customers WHERE id = ?", row)

@@ -3,14 +3,12 @@
 `retention.signatures_days` keeps them longer, for disputes.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from paraph.daemon.config import Retention
 from paraph.daemon.store.customers import Customer, Customers
 from paraph.daemon.store.database import PRUNE_BATCH, Database
 from paraph.daemon.wire.requests import Call
-from paraph.daemon.wire.signers import DEFAULT_SIGNER, decode_signers
 
 CONFIRM_WINDOW_S = 600
 
@@ -66,16 +64,16 @@ class Signatures:
     def template_for(self, stored: StoredSignature) -> bytes:
         """Give its signer's template as it was when the signature was taken."""
         [(former,)] = self._db.query("SELECT template FROM signatures WHERE id = ?", stored.row)
-        key, present = stored.customer.key, self._customers.template(stored.customer)
-        signers = decode_signers(self._db.decrypt(key, "template", former) if former else present)
-        return signers[stored.signer].template if stored.signer in signers else b""
+        if former:
+            return self._db.decrypt(stored.customer.key, "template", former)
+        return self._customers.signers_template(stored.customer, stored.signer)
 
-    def keep_only(self, customer: Customer, signers: Collection[str]) -> None:
-        """Delete the signatures of the customer's other signers."""
+    def erase_signer(self, customer: Customer, signer: str) -> None:
         sql = "SELECT id, signer FROM signatures WHERE customer = ?"
-        for row, signer in self._db.query(sql, customer.row):
-            if self._signer(customer, signer) not in signers:
+        for row, stored in self._db.query(sql, customer.row):
+            if self._customers.signer(customer, stored) == signer:
                 self._db.query("DELETE FROM signatures WHERE id = ?", row)
+        self._db.scrub_after_commit()
 
     def mark_measured(self, stored: StoredSignature) -> bool:
         """Return False if the customer was erased meanwhile."""
@@ -120,10 +118,5 @@ class Signatures:
         elapsed_s = max(self._db.age_s - age_s, self._db.clock.unix() - unix_s)
         signature = stored and self._db.decrypt(customer.key, f"signature {request}", stored)
         confirmable = bool(confirmable) and elapsed_s <= CONFIRM_WINDOW_S
-        name = self._signer(customer, signer)
+        name = self._customers.signer(customer, signer)
         return StoredSignature(row, customer, request_id, op, name, confirmable, signature)
-
-    def _signer(self, customer: Customer, stored: bytes | None) -> str:
-        return (
-            self._db.decrypt(customer.key, "signer", stored).decode() if stored else DEFAULT_SIGNER
-        )

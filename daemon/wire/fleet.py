@@ -102,6 +102,7 @@ class Change(MessageBody, frozen=True):
     based_on: bytes | None = None  # This is the digest of the template that the change builds on.
     dry_run: bool = False
     salt: bytes = b""  # It tells this change from an earlier one with the same request id.
+    as_of: Count = 0  # The box had carried out the orders up to this number.
 
 
 class Offer(MessageBody, frozen=True):

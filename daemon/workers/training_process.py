@@ -13,7 +13,8 @@ from paraph.daemon.wire.signers import (
 from paraph.daemon.workers.jobs import TrainingJob, TrainingResult, serve
 from paraph.errors import InputError
 from paraph.models.enrolment import add_reference, enrol
-from paraph.models.ink import ink_of
+from paraph.models.features.evidence import OUTLIER_DISTANCE, align
+from paraph.models.ink import ink_of, steadied
 from paraph.models.policy import MIN_REFERENCES
 from paraph.models.quality import check_sample, find_outlier, measure_quality
 from paraph.models.signature import Signature
@@ -32,7 +33,7 @@ def train(job: TrainingJob) -> TrainingResult:
         return _trained(job, job.signer or DEFAULT_SIGNER, enrol(signatures))
     [signature], signers = signatures, decode_signers(job.template)
     check_sample(signature, [reference for _, reference in all_references(job.template)])
-    name = job.signer or _likeliest_signer(signers, signature)
+    name = job.signer or _nearest_signer(signers, signature)
     signer = signers.get(name, StoredSigner())
     if signer.template:
         return _trained(job, name, add_reference(decode_template(signer.template), signature))
@@ -43,18 +44,21 @@ def train(job: TrainingJob) -> TrainingResult:
     return TrainingResult(name, stored, job.version, len(references), None, None)
 
 
-def _likeliest_signer(signers: Signers, signature: Signature) -> str:
+def _nearest_signer(signers: Signers, signature: Signature) -> str:
     """Choose the signer for a `confirm` that names none."""
-    if len(signers) == 1:
-        return next(iter(signers))
-    distances = {
-        name: decode_template(signer.template).writer.distance(ink_of(signature))
-        for name, signer in signers.items()
-        if signer.template
-    }
-    if not distances or (DEFAULT_SIGNER in signers and DEFAULT_SIGNER not in distances):
-        return DEFAULT_SIGNER
-    return min(distances, key=distances.__getitem__)
+    if len(signers) <= 1:
+        return next(iter(signers), DEFAULT_SIGNER)
+    distance, name = min((_distance(signer, signature), name) for name, signer in signers.items())
+    if distance > OUTLIER_DISTANCE:
+        raise InputError("outlier", "this is like none of the signers")
+    return name
+
+
+def _distance(signer: StoredSigner, signature: Signature) -> float:
+    if signer.template:
+        return decode_template(signer.template).writer.distance(ink_of(signature))
+    inks = [steadied(ink_of(each)) for each in (*references_of(signer), signature)]
+    return float(align(inks, with_pressure=False)[1][-1, :-1].min())
 
 
 def _agreeing(earlier: Sequence[Signature], signature: Signature) -> list[Signature]:

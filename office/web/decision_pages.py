@@ -59,8 +59,10 @@ def customer() -> str:
             connection, name, size=HISTORY_SHOWN, before=given.pop("before", None)
         )
         near = [] if record.enrolled else search.customers_like(connection, name)
+        template = customers.template_of(connection, backend().database.key, name)
         return render_template(
             "customer.html",
+            enrolling=bool(template) and not customers.can_be_verified(template),
             given=given,
             customer=record,
             near=[each for each in near if each != name],

@@ -164,7 +164,7 @@ def _awaited(connection: Connection, now_unix: float) -> Iterator[Finding]:
     lacking = (
         select(customer.name, func.min(alerts.c.box), func.max(alerts.c.at_unix))
         .outerjoin(alerts, (alerts.c.customer == customer.name) & (alerts.c.kind == "restored"))
-        .where(customer.version == 0, customer.signer_id != "")
+        .where(customer.version == 0, customer.enrolment_id != "")
         .group_by(customer.name)
     )
     message = "A restore lost the customer's template, and no box has offered it."

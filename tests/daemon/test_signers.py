@@ -277,3 +277,23 @@ def test_signers_of_a_later_format_are_refused():
     assert decode_signers(encoded) == {"Bob": StoredSigner(pending=(b"one",))}
     with pytest.raises(InputError, match="upgrade"):
         decode_signers(encoded.replace(b"format\x01", b"format\x02"))
+
+
+def test_confirm_finds_a_signer_who_has_no_template_yet(tmp_path):
+    box = Box(tmp_path)
+    sell(box, genuine(0), signer="Ann")
+    sell(box, bob(0), signer="Bob")
+    sell(box, bob(1))
+    assert list(decode_signers(stored(box))) == ["Ann", "Bob"]
+
+
+def test_a_confirm_of_a_verify_can_be_repeated_after_changed(tmp_path):
+    fleet = Fleet(tmp_path)
+    north, south = fleet.box("north"), fleet.box("south")
+    enrol(north, genuine)
+    target = north.verify(genuine(5))["request_id"]
+    running = north.send("confirm", target=target)
+    fleet.run()
+    sell(south, genuine(6))
+    assert ending(north.complete(running)) == ("failed", "changed")
+    assert ending(north.ask("confirm", target=target)) == DONE

@@ -400,8 +400,8 @@ class Protocol(RuleBasedStateMachine):
             of_signer = {
                 each.order.digest
                 for each in history
-                if order.signer_id
-                == (each.order.signer_id if each.order.kind == "confirm" else each.order.id)
+                if order.enrolment_id
+                == (each.order.enrolment_id if each.order.kind == "confirm" else each.order.id)
             }
             assert not in_use & of_signer, commit
         if order.kind is OrderKind.LOCK and not later & {"unlock", "enrol"}:

@@ -32,7 +32,8 @@ def render(sale: CheckedSale, references: Sequence[Signature] = ()) -> str:
     strokes = len(signature.strokes())
     texts = {
         "transaction": claims.transaction or "None: this was an enrolment",
-        "customer": claims.customer or "None was named",
+        "customer": (claims.customer or "None was named")
+        + (f", signer {claims.signer}" if claims.signer else ""),
         "box": f"Box {claims.device} at site {claims.site}",
         "time": f"{time.day} {time:%B %Y, %H:%M:%S} UTC, by the box's clock",
         "outcome": _outcome(claims),

@@ -22,10 +22,10 @@ _COLUMNS: dict[str, dict[str, tuple[Any, Any]]] = {
     "devices": {"may_enrol": (sa.Boolean, _FALSE), "office_key_id": (sa.Text, _NULL)},
     "customers": {
         "rejected": (sa.JSON, {"nullable": False, "server_default": "[]"}),
-        **dict.fromkeys(("erasure_id", "signer_id", "lock_id"), (sa.Text, _EMPTY)),
+        **dict.fromkeys(("erasure_id", "enrolment_id", "lock_id"), (sa.Text, _EMPTY)),
     },
     "orders": {
-        **dict.fromkeys(("id", "request_id", "signer_id"), (sa.Text, _NULL)),
+        **dict.fromkeys(("id", "request_id", "enrolment_id"), (sa.Text, _NULL)),
         **dict.fromkeys(("hash", "token", "digest"), (sa.LargeBinary, _NULL)),
         **dict.fromkeys(("to_all", "void"), (sa.Boolean, _FALSE)),
         "locked": (sa.Boolean, _NULL),
