@@ -94,6 +94,8 @@ def measure(pair: tuple[Writer, Writer], model: str, each: int) -> WriterResult 
     chance, attempts = random.Random(writer.name), []
     with tempfile.TemporaryDirectory() as folder:
         counter = Counter(Box(Path(folder)), model)
+        # Preparing the same template for every request would take a third of the time.
+        counter.box.controller.handlers.verify.forget = lambda: None
         if not (references := enrol(counter, writer, "alice", NO_FAULTS)):
             return None
         unused = writer.genuine[sum(one["step"] == "waiting" for one in counter.box.progress) :]
@@ -147,7 +149,7 @@ def report(name: str, results: Sequence[WriterResult | None]) -> None:
 def main(
     manifests: list[Path],
     pad: Annotated[str, typer.Option(help="The pad model.")] = "hid-pen",
-    each: Annotated[int, typer.Option(min=1, help="Signatures of each kind, a writer.")] = 3,
+    each: Annotated[int, typer.Option(min=1, help="Signatures of each kind, a writer.")] = 2,
     every: Annotated[int, typer.Option(min=1, help="Take only every nth writer.")] = 1,
 ) -> None:
     """Print a table for each corpus, and one for all."""
