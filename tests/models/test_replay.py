@@ -1,10 +1,12 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from paraph.simulator.bench import through_pad
 from paraph.simulator.mishaps import retimed, turned, with_rest, with_stroke_added, without_part
 from paraph.simulator.pad_changes import at_rate, in_other_units
+from tests.models.marks import drawn
 
 DISGUISES = {
     "none": lambda own: own,
@@ -41,3 +43,7 @@ def test_a_copy_of_a_recent_signature_is_rejected_and_a_fresh_one_is_not(
     assert first.accepted
     assert verifier.verify(template, at_rate(signer.sign(5), 200), recent=recent).reason == "replay"
     assert verifier.verify(template, signer.sign(6), recent=recent).accepted
+
+
+def test_a_straight_line_is_a_copy_of_nothing(verifier, template):
+    assert verifier.verify(template, drawn(lambda t_s: 30 * np.sin(9 * t_s))).reason == "mismatch"
