@@ -51,7 +51,8 @@ def trace_of(
         rows.append(np.unwrap(own, period=360) if name is Channel.AZIMUTH else own)
     even = np.array([np.interp(pad_grid_s, t_s, row) for row in rows])
     if curved:  # a cubic leaves and lands at the pen's velocity, so a lift adds no jerk
-        steps_s, weights = np.diff(t_s) + 1e-9, ~lifted + 1e-6
+        steps_s = np.diff(t_s) + 1e-9
+        weights = (~lifted + 1e-6) / steps_s
         velocity = np.diff(ink.position_mm) / steps_s
         slope = np.convolve(velocity * weights, [1, 1]) / np.convolve(weights, [1, 1])
         step = np.searchsorted(t_s[1:-1], pad_grid_s)

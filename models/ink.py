@@ -12,7 +12,8 @@ MIN_CONTACT_SAMPLES = 8
 MIN_CONTACT_S = 0.1
 SHORTEST_PERIOD_S = 0.001  # no pad is faster; this bounds the grid whatever the timestamps say
 MAX_JITTER_S = 0.025  # the root mean square deviation from an even clock
-JUMP_SPEEDS = 1.2  # no hand changes its velocity by this many brisk speeds in one sample
+JUMP_SPEEDS = 1.5  # no hand changes its velocity by this many brisk speeds in one sample,
+JUMP_CHANGES = 4.0  # and by this many times as much as in the samples nearby
 MAX_FALSE_SAMPLES = 6  # a longer run beside a jump is taken for writing
 REST_S = 0.15  # a pen that only trembles for this long is resting
 TREMOR_SHARE = 0.015  # tremor stays within this share of the signature's size,
@@ -62,53 +63,57 @@ def ink_of(signature: Signature, max_lift_s: float = 0.3) -> Ink:
     }
     ink = Ink(
         t_s=_running_sum(steps_s),
-        position_mm=_with_true_landings((signature.x_mm + 1j * signature.y_mm)[contact], lifted),
+        position_mm=(signature.x_mm + 1j * signature.y_mm)[contact],
         stroke=_running_sum(lifted),
         channels={name: own for name, own in held.items() if np.ptp(own) > 0},
         period_s=max(period_s, SHORTEST_PERIOD_S),
     )
-    return _without_false_positions(ink)
+    # Some pads begin a stroke with the last one's end point.
+    stale = lifted & (np.diff(ink.position_mm) == 0)
+    return _without_false_positions(ink.only(np.append(True, ~stale)))
 
 
-def _without_false_positions(ink: Ink, again: bool = True) -> Ink:
-    """Cut the strokes wherever the pen jumps, and drop the scraps that this leaves.
+def _without_false_positions(ink: Ink) -> Ink:
+    """Cut the strokes wherever the pen jumps, and drop the short pieces that lie off the path.
 
     A jump between two real pieces is a lift that the pad did not report.
     """
-    lifted, steps_mm = ink.lifted, np.diff(ink.position_mm)
-    moving = np.flatnonzero((steps_mm != 0) & ~lifted)
-    velocity = steps_mm[moving] / np.maximum(np.diff(ink.t_s)[moving], ink.period_s)
-    speed, padded = np.abs(velocity), np.concatenate([[0], velocity, [0]])
-    sudden = np.minimum(np.abs(velocity - padded[:-2]), np.abs(velocity - padded[2:])) - speed / 2
-    # Neither the few fastest steps nor a long rest's many slow ones may set the scale.
-    fast = _quantile(speed, max(1 - 25 / len(speed), 0.7))
-    brisk = _quantile(speed[speed >= fast / 10], 0.7)
-    # In a flourish the steps on both sides are fast too. Beside a jump, those on one side are not.
-    nearby = np.sort(speed.take(np.arange(len(speed))[:, None] + np.arange(-4, 5), mode="clip"))
-    jumped = np.zeros_like(lifted)
-    jumped[moving] = sudden > np.maximum(JUMP_SPEEDS * brisk, 2 * nearby[:, 3])
-
-    piece = _running_sum(jumped | lifted).astype(int)
-    length_mm = np.bincount(piece[1:], np.abs(steps_mm) * ~(jumped | lifted))
-    scrap = ((np.bincount(piece) <= MAX_FALSE_SAMPLES) | (length_mm == 0))[piece]
-    if scrap.all():
+    lifted, jumped, at_mm = ink.lifted, _jumps(ink), ink.position_mm
+    steps_mm, piece = np.abs(np.diff(at_mm)), _running_sum(jumped | lifted).astype(int)
+    length_mm = np.bincount(piece[1:], steps_mm * ~(jumped | lifted))
+    short = ((np.bincount(piece) <= MAX_FALSE_SAMPLES) | (length_mm == 0))[piece]
+    if short.all():
         return ink
-    reach_mm = np.abs(ink.position_mm - ink.position_mm[~scrap].mean())
-    jumps = np.bincount(piece, np.convolve(jumped, np.ones(2)))[piece]
-    # The surest go first, since the writing on either side of them may then join up.
-    if again and (surest := scrap & (jumps + (length_mm[piece] == 0) >= 2)).any():
-        return _without_false_positions(ink.only(~surest), again=False)
-    false = scrap & ((jumps > 0) | (reach_mm > 1.5 * reach_mm[~scrap].max()))
+    jump_mm = np.full(piece[-1] + 1, np.inf)  # the least one at either end of each piece
+    for side in piece[:-1], piece[1:]:
+        np.minimum.at(jump_mm, side[jumped], steps_mm[jumped])
+    off_mm = np.abs(at_mm - np.interp(ink.t_s, ink.t_s[~short], at_mm[~short]))
+    reach_mm = np.abs(at_mm - at_mm[~short].mean())
+    false = short & ((off_mm > 0.4 * jump_mm[piece]) | (reach_mm > 1.5 * reach_mm[~short].max()))
     unreported = jumped & ~false[1:] & ~false[:-1]
     return replace(ink, stroke=ink.stroke + _running_sum(unreported)).only(~false)
 
 
-def _with_true_landings(position_mm: Complexes, lifted: Bools) -> Complexes:
-    """Some pads begin a stroke with the last one's end point. Work back to where the pen landed."""
-    landings = np.flatnonzero(lifted[:-2] & ~lifted[1:-1] & ~lifted[2:]) + 1
-    stale = landings[position_mm[landings] == position_mm[landings - 1]]
-    position_mm[stale] = 2 * position_mm[stale + 1] - position_mm[stale + 2]
-    return position_mm
+def _jumps(ink: Ink) -> Bools:
+    """Flag the steps whose velocity is far from that of both their neighbours."""
+    at_mm, steps_mm = ink.position_mm, np.diff(ink.position_mm)
+    jumped: Bools = (steps_mm != 0) & ~ink.lifted
+    if not jumped.any():
+        return jumped
+    velocity = steps_mm[jumped] / np.maximum(np.diff(ink.t_s)[jumped], ink.period_s)
+    speed, changes = np.abs(velocity), np.abs(np.diff(np.concatenate([[0], velocity, [0]])))
+    # Neither the few fastest steps nor a long rest's many slow ones may set the scale.
+    fast = _quantile(speed, max(1 - 25 / len(speed), 0.7))
+    brisk = _quantile(speed[speed >= fast / 10], 0.7)
+    # In a flourish the velocity changes fast on both sides. Beside a jump, one side is calm.
+    firsts = np.clip(np.arange(len(speed)) - 4, 0, max(len(changes) - 10, 0))
+    calm = np.sort(changes.take(firsts[:, None] + np.arange(10), mode="clip"))[:, 3]
+    # Jumps in a cluster leave no side calm, but no flourish crosses the signature in one step.
+    centre_mm = complex(*(_quantile(own, 0.5) for own in (at_mm.real, at_mm.imag)))
+    across = _quantile(np.abs(at_mm - centre_mm), 0.85) / ink.period_s
+    limit = np.maximum(JUMP_SPEEDS * brisk, np.minimum(JUMP_CHANGES * calm, across))
+    jumped[jumped.copy()] = np.minimum(changes[:-1], changes[1:]) - speed / 4 > limit
+    return jumped
 
 
 def steadied(ink: Ink) -> Ink:
@@ -116,6 +121,7 @@ def steadied(ink: Ink) -> Ink:
 
     The clock then runs only while the hand writes, so a pause of any length leaves no mark.
     """
+    ink = _with_true_landings(ink)
     steps_mm, steps_s = np.abs(np.diff(ink.position_mm)), np.diff(ink.t_s)
     # The size goes by length of line, so that rests have no weight in it.
     weights = (steps_mm + 1e-12) / (steps_mm + 1e-12).sum()
@@ -134,6 +140,14 @@ def steadied(ink: Ink) -> Ink:
     steps_s = np.where(steps_s > 0, steps_s, np.clip(crossing_s, ink.period_s / 2, REST_S))
     lift_s = np.clip(crossing_s / LIFT_SPEED + LIFT_SHARE * size_mm / speed_mm_s, 0.02, 1.0)
     return replace(ink, t_s=_running_sum(np.where(ink.lifted, lift_s, steps_s)))
+
+
+def _with_true_landings(ink: Ink) -> Ink:
+    """Some pads begin a stroke where they last saw the pen in the air. Work back along the line."""
+    at_mm, steps_mm, lifted = ink.position_mm.copy(), np.abs(np.diff(ink.position_mm)), ink.lifted
+    loose = lifted[:-2] & ~lifted[1:-1] & ~lifted[2:] & (steps_mm[1:-1] > 1.3 * steps_mm[2:])
+    at_mm[1:-2][loose] = (2 * at_mm[2:-1] - at_mm[3:])[loose]
+    return replace(ink, position_mm=at_mm)
 
 
 def _resting(ink: Ink, radius_mm: float) -> Bools:

@@ -76,7 +76,7 @@ def _windows(share: float) -> Indices:
         for span in 1.04 ** -np.arange(np.log(2 / share) / np.log(1.04))
         for start in np.linspace(0, 1 - span, 1 + round(36 * (1 - span) / span))
     ]
-    return np.rint(np.transpose(windows) * (SEARCH_POINTS - 1)).astype(int, order="C")
+    return np.ascontiguousarray(np.rint(np.transpose(windows) * (SEARCH_POINTS - 1)), int)
 
 
 def _plane(points: Complexes) -> Floats:

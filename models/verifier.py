@@ -4,12 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from paraph.errors import ParaphError
 from paraph.models.calibration import Calibration, default_calibration, fuse, no_calibration
 from paraph.models.conditioning import trace_of
-from paraph.models.hmm.cohort import Cohort, HmmScores, default_cohort, score_trace
+from paraph.models.features.evidence import Measures
+from paraph.models.hmm.cohort import Cohort, default_cohort, score_trace
 from paraph.models.ink import Ink, ink_of
 from paraph.models.policy import Engine, Policy
 from paraph.models.replay import Fingerprint, drawn_line, fingerprint, is_copy
@@ -17,33 +16,16 @@ from paraph.models.signature import Channel, Signature
 from paraph.models.template import Template
 
 
-@dataclass(frozen=True)
-class Measures:
-    """Everything that an engine may weigh about one signature."""
-
-    channels: frozenset[Channel]
-    hmm: HmmScores
-    values: dict[str, float]  # under the names that a calibration file uses
-    differed_most: str
-
-
 def take_measures(
     template: Template, ink: Ink, cohort: Cohort, engine: Engine, pad: str = ""
 ) -> Measures:
     same_pad = all(reference.pad == pad for reference in template.references)
-    decoding, values, differed_most = template.writer.compare(ink, same_pad)
-    if engine is Engine.HMM:
-        channels = template.channels.intersection(ink.channels)
-        hmm = score_trace(template.hmm, trace_of(ink), cohort, channels)
-        return Measures(channels, hmm, hmm.by_name(), differed_most)
-    # Pen angles add nothing to the fused engine, and the pads in shops do not report them.
-    channels = frozenset([] if decoding.motion.pressure is None else [Channel.PRESSURE])
-    own, others = decoding.log_likelihoods, cohort.frame_scores(decoding.frames)
-    hmm = HmmScores(float(own.mean()), float(others.mean()))
-    ranked = np.sort((others - own)[decoding.inked]) / decoding.frames.shape[1]
-    values["hmm.cohort_median"] = float(ranked[len(ranked) // 2])
-    values["hmm.cohort_third"] = float(ranked[: len(ranked) // 3 + 1].mean())
-    return Measures(channels, hmm, values | hmm.by_name(), differed_most)
+    measures = template.writer.compare(ink, cohort, same_pad)
+    if engine is Engine.FUSED:
+        return measures
+    channels = template.channels.intersection(ink.channels)
+    hmm = score_trace(template.hmm, trace_of(ink), cohort, channels)
+    return Measures(channels, hmm, hmm.by_name(), measures.differed_most)
 
 
 @dataclass(frozen=True)

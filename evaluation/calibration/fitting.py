@@ -29,13 +29,13 @@ from paraph.models.signature import Bools, Floats
 
 # The kinds of measure, as calibration files name them; "habit" is the global features. A measure's
 # kind is the part of its name before the dot.
-DISTANCES = ("hmm", "habit_gap")
+DISTANCES = ("hmm", "paced", "habit_gap")
 EVIDENCE = (*DISTANCES, "habit_shift", "references")
 
 SHRINKAGE = 0.001  # the L2 penalty, on standardised measures
 RANDOM_SHARE = 0.2  # the share of impostors in a shop who have never seen the signature
 # The standard threshold rejects at least this share of genuine signatures; see `threshold_curve`.
-MIN_REJECT_RATE = 0.04
+MIN_REJECT_RATE = 0.045
 HMM_ALONE = (WeightedSum({"hmm_normalised": 1.0}, 0.0),)
 MAX_NEWTON_STEPS = 30
 FOLDS = 5

@@ -11,6 +11,7 @@ import numpy as np
 from paraph.models.conditioning import CUTOFF_HZ, RATE_HZ, trace_of
 from paraph.models.features.global_features import global_features
 from paraph.models.features.motion import GROUPS, PenMotion
+from paraph.models.hmm.cohort import Cohort, HmmScores
 from paraph.models.hmm.writer import Decoding, WriterHmm
 from paraph.models.ink import Ink, steadied
 from paraph.models.signature import Channel, Floats
@@ -20,12 +21,12 @@ from paraph.models.signature import Channel, Floats
 SPREAD_EXPONENT = 0.4
 MIN_DISTANCE = 0.005  # keeps the log of a copy's distance finite
 USUAL_SHIFT = 0.08  # the normal variation of a global feature; it is added to every gap
-MAX_SHIFT = 1.0  # a cap, so that no single global feature can win an acceptance
+MAX_SHIFT = 0.4  # a cap, so that no single global feature can win an acceptance
 MAX_MODEL_S = 60.0  # longer references are played faster, which bounds a template's size
 OUTLIER_DISTANCE = 0.47  # few strangers come nearer to a reference, and few owners stay further
 
 # These global features say how hard the references are to forge: long, quick and fluent is hard.
-DIFFICULTY = ("duration", "strokes", "length", "tempo", "briskness", "dwell_share")
+DIFFICULTY = ("duration", "strokes", "length", "tempo", "briskness")
 
 # The aspect that each distance stands for. The `pad_` ones are valid only on the same pad model.
 ASPECTS = {
@@ -38,10 +39,20 @@ ASPECTS = {
 }
 
 
-def motion_of(ink: Ink, usual_s: float, with_pressure: bool) -> PenMotion:
-    """Play steadied ink at its own pace, if a model of `usual_s` can follow that."""
-    played_s = min(usual_s, MAX_MODEL_S) * min(max(ink.duration_s / usual_s, 0.4), 4.0)
-    stretch = played_s / ink.duration_s
+@dataclass(frozen=True)
+class Measures:
+    """Everything that an engine may weigh about one signature."""
+
+    channels: frozenset[Channel]
+    hmm: HmmScores
+    values: dict[str, float]  # under the names that a calibration file uses: "kind.name"
+    differed_most: str
+
+
+def motion_of(ink: Ink, usual_s: float, with_pressure: bool, paced: bool = False) -> PenMotion:
+    """Play steadied ink in `usual_s` if `paced`, or else as near its own pace as a model allows."""
+    pace = 1.0 if paced else min(max(ink.duration_s / usual_s, 0.4), 4.0)
+    stretch = min(usual_s, MAX_MODEL_S) * pace / ink.duration_s
     channels = {Channel.PRESSURE: ink.channels[Channel.PRESSURE]} if with_pressure else {}
     played = replace(ink, channels=channels)
     return PenMotion(trace_of(played, RATE_HZ * stretch, CUTOFF_HZ * stretch, curved=True))
@@ -107,7 +118,7 @@ class WriterModel:
         for k, own in enumerate(decodings):
             others = replace(hmm, references=np.delete(hmm.references, k, axis=0))
             usual = _medians(habits[:k] + habits[k + 1 :])
-            left_out.append(_distances(own, habits[k], others, usual))
+            left_out.append(_distances(own, others) | _gaps(habits[k], usual))
         return cls(hmm, _medians(habits), _medians(left_out))
 
     def distance(self, ink: Ink) -> float:
@@ -116,42 +127,54 @@ class WriterModel:
         own = self.hmm.decode(motion).by_state(len(self.hmm.velocity))
         return float(_apart(self.hmm.references, own).min())
 
-    def compare(self, ink: Ink, same_pad: bool) -> tuple[Decoding, dict[str, float], str]:
-        """Return the best path, the measures by "kind.name", and the aspect that differed most."""
+    def compare(self, ink: Ink, cohort: Cohort, same_pad: bool) -> Measures:
+        """Decode the signature at its own pace, and again as if it had the references' duration."""
         ink, usual, spread = steadied(ink), self.habits, self.spread
         with_pressure = "hmm.pressure" in spread and Channel.PRESSURE in ink.channels
-        decoding = self.hmm.decode(motion_of(ink, math.exp(usual["duration"]), with_pressure))
-        habits = global_features(decoding.motion, ink.duration_s)
-        distances = _distances(decoding, habits, self.hmm, usual)
+        playing = ink, math.exp(usual["duration"]), with_pressure
+        paced = self.hmm.decode(motion_of(*playing, paced=True))
+        written = self.hmm.decode_at(motion_of(*playing), paced.angle_rad)
+        habits = global_features(written.motion, ink.duration_s)
+        distances = _distances(written, self.hmm) | _gaps(habits, usual)
         measures = {name: own - SPREAD_EXPONENT * spread[name] for name, own in distances.items()}
+        for name, own in _distances(paced, self.hmm).items():
+            measures[name.replace("hmm", "paced")] = own - SPREAD_EXPONENT * spread[name]
+        for kind, decoding in ("paced", paced), ("hmm", written):
+            others = cohort.frame_scores(decoding.frames)
+            ranked = np.sort((others - decoding.log_likelihoods)[decoding.inked])
+            ranked /= decoding.frames.shape[1]
+            measures[f"{kind}.cohort_median"] = float(ranked[len(ranked) // 2])
+            measures[f"{kind}.cohort_third"] = float(ranked[: len(ranked) // 3 + 1].mean())
+        scores = HmmScores(float(written.log_likelihoods.mean()), float(others.mean()))
         for name, own in habits.items():  # the sign matters, as forgers are slower and less fluent
             measures[f"habit_shift.{name}"] = min(max(own - usual[name], -MAX_SHIFT), MAX_SHIFT)
         measures |= {f"references.{name}": usual[name] for name in DIFFICULTY}
         # With more references the nearest one is closer, even for a forger.
         measures["references.count"] = math.log(len(self.hmm.references))
-        measures["references.spread"] = spread["hmm.mean_median"]
+        measures["references.spread"] = spread["hmm.median"]
         measures = {name: own for name, own in measures.items() if ".pad_" not in name}
         aspects = [name for name in ASPECTS if name in (distances if same_pad else measures)]
         worst = max(aspects, key=lambda name: distances[name] - spread[name])
-        return decoding, measures, ASPECTS[worst]
+        # Pen angles add nothing to the fused engine, and the pads in shops do not report them.
+        channels = frozenset([Channel.PRESSURE] * with_pressure)
+        return Measures(channels, scores, measures | scores.by_name(), ASPECTS[worst])
 
 
-def _distances(
-    decoding: Decoding, habits: dict[str, float], hmm: WriterHmm, usual: dict[str, float]
-) -> dict[str, float]:
-    """Return the logs of the distances along the best path, and of those between wholes."""
+def _distances(decoding: Decoding, hmm: WriterHmm) -> dict[str, float]:
+    """Return the logs of the distances along the best path."""
     count, columns = decoding.frames[decoding.inked].shape
     misses = decoding.frames - hmm.references[:, decoding.path, :columns]
     ranked = np.sort(np.abs(misses).mean(axis=2)[:, decoding.inked], axis=1)
     # One slip can spoil part of a genuine signature, so these favour the parts that match best.
-    middle, third = ranked[:, count // 2], ranked[:, : count // 3 + 1].mean(axis=1)
-    found = {"hmm.least_median": middle.min(), "hmm.mean_median": middle.mean()}
-    found |= {"hmm.least_third": third.min(), "hmm.mean_third": third.mean()}
+    found = {"median": ranked[:, count // 2], "third": ranked[:, : count // 3 + 1]}
     surprise = np.log1p(misses.mean(axis=0) ** 2 / hmm.emissions[1][decoding.path, :columns])
-    groups = {name: own for name, own in GROUPS.items() if own.stop <= columns}
-    found |= {f"hmm.{name}": surprise[:, own].mean() for name, own in groups.items()}
-    found |= {f"habit_gap.{name}": abs(habits[name] - usual[name]) + USUAL_SHIFT for name in habits}
-    return {name: math.log(distance + MIN_DISTANCE) for name, distance in found.items()}
+    found |= {name: surprise[:, own] for name, own in GROUPS.items() if own.stop <= columns}
+    return {f"hmm.{name}": math.log(own.mean() + MIN_DISTANCE) for name, own in found.items()}
+
+
+def _gaps(habits: dict[str, float], usual: dict[str, float]) -> dict[str, float]:
+    gaps = {name: abs(own - usual[name]) + USUAL_SHIFT for name, own in habits.items()}
+    return {f"habit_gap.{name}": math.log(gap) for name, gap in gaps.items()}
 
 
 def _medians(rows: Sequence[dict[str, float]]) -> dict[str, float]:

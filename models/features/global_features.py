@@ -8,11 +8,10 @@ from paraph.models.signature import Numbers, runs_of
 
 
 def global_features(motion: PenMotion, duration_s: float) -> dict[str, float]:
-    """Return logs of ratios, or radians, so that a difference of 0.1 is about ten per cent."""
+    """Return logs, so that a difference of 0.1 is about ten per cent."""
     down, speed = motion.down, motion.speed
     velocity, acceleration, jerk = motion.velocity, motion.acceleration, motion.jerk
     landings = [min(stroke.start + 1, stroke.stop - 1) for stroke in runs_of(down)]
-    push = velocity.conj() * acceleration
     found = {
         "duration": np.log(duration_s),
         "strokes": np.log(len(landings) + 1),
@@ -20,13 +19,7 @@ def global_features(motion: PenMotion, duration_s: float) -> dict[str, float]:
         "length": np.log(motion.mean_speed * down.sum()),
         "tempo": _log_ratio(acceleration[down], velocity[down]),
         "briskness": _log_ratio(jerk[down], acceleration[down]),
-        "x_briskness": _log_ratio(jerk.real, acceleration.real),
-        "y_briskness": _log_ratio(jerk.imag, acceleration.imag),
-        "dwell_share": np.log(np.mean(speed[down] < 0.3) + 0.05),
         "landing_speed": np.log(speed[landings] + SPEED_FLOOR).mean(),
-        "closing_speed": np.log(speed[-6:] + SPEED_FLOOR).mean(),
-        "lean": np.angle(-(motion.heading**2 * motion.heading.imag**2 * speed)[down].sum()),
-        "handedness": 3 * push.imag.sum() / (np.abs(push).sum() + 1e-9),
     }
     if motion.pressure is not None:
         pressure = motion.pressure[down] - 1

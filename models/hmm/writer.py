@@ -20,6 +20,7 @@ MOVE_COSTS = (2.0, 0.0, 2.0, 5.0)  # in nats: to stay, to step, to skip one stat
 END_COST = 2.0  # for each state left out before the first frame or after the last
 BLOCK_FRAMES = 256
 REACH_STATES = 200  # how far a path may stray from a block's diagonal; this keeps the time linear
+COARSE_STATES = 120  # with this many, every second one is enough to find the rotation
 STEADINESS_CREDIT = 0.25  # a density has 0.5, but people are never as steady on a later visit
 
 
@@ -77,6 +78,7 @@ class Decoding:
     frames: Floats
     path: Indices
     log_likelihoods: Floats  # of each frame, including the move to its state
+    angle_rad: float = 0.0  # by which the signature was turned
 
     @property
     def inked(self) -> Bools:
@@ -118,11 +120,16 @@ class WriterHmm:
         """Align on the columns that do not turn, turn the signature upright, and align on all."""
         frames = motion.frames()
         centres, variances = (part[..., : frames.shape[1]] for part in self.emissions)
-        free = np.s_[..., GROUPS["speed"].start :]
+        step = 1 if len(variances) < COARSE_STATES else 2
+        free = np.s_[..., ::step, GROUPS["speed"].start :]
         path, _ = viterbi(frames[free], centres[free].mean(axis=0)[None], variances[free])
-        pairs = (self.velocity @ [1, 1j])[path] * motion.velocity[::SAMPLES_PER_FRAME].conj()
-        motion = motion.turned(np.angle((pairs / np.sqrt(np.abs(pairs) + 0.1)).sum()))
+        own = motion.velocity[:: step * SAMPLES_PER_FRAME]
+        pairs = (self.velocity[step * path] @ [1, 1j]) * own.conj()
+        return self.decode_at(motion, np.angle((pairs / np.sqrt(np.abs(pairs) + 0.1)).sum()))
+
+    def decode_at(self, motion: PenMotion, angle_rad: float) -> Decoding:
+        motion = motion.turned(angle_rad)
         frames = motion.frames()
-        path, densities = viterbi(frames, centres, variances)
+        path, densities = viterbi(frames, *(own[..., : frames.shape[1]] for own in self.emissions))
         moves = np.take(MOVE_COSTS, np.diff(path, prepend=path[0] - 1))
-        return Decoding(motion, frames, path, densities - moves)
+        return Decoding(motion, frames, path, densities - moves, angle_rad)

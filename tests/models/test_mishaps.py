@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from paraph.models.enrolment import enrol
-from paraph.models.ink import ink_of
+from paraph.models.ink import ink_of, steadied
 from paraph.models.quality import check_sample, find_outlier
 from paraph.simulator import mishaps
 from paraph.simulator.pad_changes import at_rate, coarser
@@ -86,3 +86,21 @@ def test_a_flourish_after_small_letters_is_kept_on_a_slow_pad():
 
     signature = at_rate(drawn(path_mm), 50)
     assert len(ink_of(signature).t_s) == signature.down.sum()
+
+
+def test_false_positions_in_a_cluster_are_dropped():
+    whole = drawn(lambda t_s: 20 * t_s + 8 * np.exp(6j * np.pi * t_s))
+    false = [1, 2, 3, 5, 6]
+    x_mm = whole.x_mm.copy()
+    x_mm[false] = 150, -90, 200, -120, 90
+    assert not np.isin(ink_of(replace(whole, x_mm=x_mm)).position_mm.real, x_mm[false]).any()
+
+
+def test_a_landing_off_the_line_leaves_no_mark():
+    def two_strokes(landing_mm):
+        whole = drawn(lambda t_s: 20 * t_s + 8 * np.exp(6j * np.pi * t_s))
+        whole.down[90:100] = False
+        whole.x_mm[100] += landing_mm
+        return steadied(ink_of(whole)).position_mm
+
+    assert two_strokes(3) == pytest.approx(two_strokes(-3))

@@ -12,6 +12,7 @@ from paraph.errors import InputError
 from paraph.models.calibration import WeightedSum, default_calibration
 from paraph.models.enrolment import add_reference, enrol
 from paraph.models.hmm.cohort import Cohort, default_cohort
+from paraph.models.ink import ink_of
 from paraph.models.policy import MAX_REFERENCES, Engine, Policy
 from paraph.models.template import decode_template, encode_template
 from paraph.models.verifier import Verifier
@@ -167,3 +168,12 @@ def test_the_largest_template_fits_in_one_message():
     stored = encode_template(enrol([largest(attempt) for attempt in range(MAX_REFERENCES)]))
     assert len(b64encode(stored)) < 0.95 * 4 * 2**20
     assert len(decode_template(stored).writer.hmm.references) == MAX_REFERENCES
+
+
+def test_pace_does_not_move_the_paced_measures(verifier, template, signer):
+    usual, slow = (
+        template.writer.compare(ink_of(own), verifier.cohort, same_pad=True).values
+        for own in (signer.sign(5), retimed(signer.sign(5), 1.5))
+    )
+    assert slow["hmm.median"] > usual["hmm.median"] + 0.1
+    assert slow["paced.median"] == pytest.approx(usual["paced.median"], abs=0.05)
