@@ -25,11 +25,14 @@ from sqlalchemy import Connection, func, insert, select, update
 
 from paraph.daemon.wire.keys import PrivateKey
 from paraph.daemon.wire.topics import Topics
-from paraph.office import devices, orders, tables, totals
+from paraph.models.enrolment import enrol
+from paraph.models.template import encode_template
+from paraph.office import customers, devices, orders, tables, totals
 from paraph.office.config import OfficeConfig
 from paraph.office.database import KEY_FILE, OfficeDatabase
 from paraph.office.export import rfc_3339
 from paraph.office.totals import DAY_S
+from paraph.simulator.signers import Signer
 from tests.rig import Mosquitto
 from tests.rig.office import Office
 from tests.rig.postgres import running_postgres
@@ -119,6 +122,13 @@ def add_fleet(connection: Connection, *, now_unix: float) -> None:
     connection.execute(insert(tables.alerts), alerts)
 
 
+def add_templates(connection: Connection, *, key: PrivateKey) -> None:
+    """A customer's page opens their template, so those whose page is fetched get one."""
+    template = encode_template(enrol([Signer(2003).sign(attempt) for attempt in range(5)]))
+    for name in ("customer-0", "customer-77"):
+        customers.put(connection, name, **customers.template_columns(key, name, template, 1))
+
+
 def build(state_dir: Path) -> OfficeDatabase:
     """Fill a SQLite database, unless an earlier run has done so."""
     database = OfficeDatabase(OfficeConfig(state_dir=state_dir))
@@ -127,6 +137,7 @@ def build(state_dir: Path) -> OfficeDatabase:
             random.seed(1)
             connection.exec_driver_sql("PRAGMA cache_size = -1000000")
             add_fleet(connection, now_unix=time.time())
+            add_templates(connection, key=database.key)
             add_sales(connection, now_unix=time.time())
     return database
 
