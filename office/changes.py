@@ -1,8 +1,8 @@
 """Commits each change together with its order, and takes lost orders back after a restore.
 
-An order records the ids of the customer's latest erasure, enrolment and lock at the time. If they
-differ when a box returns it, the restored office has given another order meanwhile. Of those two,
-the one that takes something away wins.
+An order records the ids of the customer's erasures, enrolment and lock at the time. If they differ
+when a box returns it, the restored office has given another order meanwhile. Of those two, the one
+that takes something away wins. An order that knew of all the others is never overruled by them.
 """
 
 import hashlib
@@ -40,6 +40,7 @@ class OrderRecord(Struct, frozen=True):
     erasure_id: str
     enrolment_id: str
     lock_id: str
+    history_id: str  # This combines the ids of the customer's orders that every box keeps.
 
 
 class Changes:
@@ -72,6 +73,7 @@ class Changes:
             erasure_id=customer.erasure_id,
             enrolment_id=customer.enrolment_id,
             lock_id=customer.lock_id,
+            history_id=customer.history_id,
         )
         self._carry_out(record, origin, request_id)
         if template:
@@ -149,11 +151,13 @@ class Changes:
     def _carry_out(self, record: OrderRecord, origin: str, request_id: str | None = None) -> bool:
         """Apply the order and append it to the chain. Return False if it was overruled."""
         connection, kind, name = self.connection, record.kind, record.subject
-        values: dict[str, object] = {}
+        customer, values = customers.find(connection, name), dict[str, object]()
+        to_all = kind not in (OrderKind.ENROL, OrderKind.CONFIRM)
         if kind is OrderKind.REVOKE:
             devices.revoke(connection, name)
-        elif values := _effect(customers.find(connection, name), record):
-            customers.put(connection, name, **values)
+        elif (values := _effect(customer, record)) or to_all:
+            history = {"history_id": _combined(customer.history_id, record.id)} if to_all else {}
+            customers.put(connection, name, **values, **history)
         done = kind is OrderKind.REVOKE or bool(values)
         if kind is OrderKind.ERASE:
             erasures.blank(connection, name)
@@ -171,7 +175,7 @@ class Changes:
             origin=origin,
             request_id=request_id,
             at_unix=self.now_unix,
-            to_all=origin == orders.RESTORE or kind not in (OrderKind.ENROL, OrderKind.CONFIRM),
+            to_all=to_all or origin == orders.RESTORE,
             void=not done,
         )
         return done
@@ -186,28 +190,21 @@ class Changes:
 
 def _effect(customer: CustomerRecord, record: OrderRecord) -> dict[str, object]:
     """Give the customer's new columns, or none if the order is overruled."""
-    kind, knew_lock = record.kind, customer.lock_id in (record.lock_id, "")
-    knew_erasure = customer.erasure_id == record.erasure_id
-    # Two locks or erasures that did not know of each other get an id that no order has recorded.
-    # So an order that knew only one of them is overruled.
-    merged_id = f"{record.id}+"
+    kind, knew_all = record.kind, customer.history_id == record.history_id
+    knew_lock = knew_all or customer.lock_id in (record.lock_id, "")
     counts_from = max(customer.counts_from, record.first_number)
     unlocked = {"locked_by_order": False, "lock_id": "", "rejected": [], "counts_from": counts_from}
     if kind is OrderKind.ERASE:
-        erasure_id = record.id if knew_erasure else merged_id
-        gone = {
-            "enrolment_id": "",
-            "rejected": [],
-            "erased": record.number,
-            "erasure_id": erasure_id,
-        }
-        return NO_PEN_DATA | gone
+        gone = {"enrolment_id": "", "rejected": [], "erased": record.number}
+        return NO_PEN_DATA | gone | {"erasure_id": _combined(customer.erasure_id, record.id)}
     if kind is OrderKind.LOCK:
-        return {"locked_by_order": True, "lock_id": record.id if knew_lock else merged_id}
+        return {"locked_by_order": True, "lock_id": _combined(customer.lock_id, record.id)}
     if kind is OrderKind.UNLOCK:
         return unlocked if knew_lock else {}
     enrolment_id = record.enrolment_id if kind is OrderKind.CONFIRM else record.id
-    if not (knew_erasure and customer.enrolment_id in (record.enrolment_id, enrolment_id, "")):
+    fits = customer.enrolment_id in (record.enrolment_id, enrolment_id, "")
+    knew_enrolment = fits or (knew_all and kind is OrderKind.REPLACE)
+    if customer.erasure_id != record.erasure_id or not knew_enrolment:
         return {}
     values = {
         "enrolment_id": enrolment_id,
@@ -216,6 +213,12 @@ def _effect(customer: CustomerRecord, record: OrderRecord) -> dict[str, object]:
     if kind is OrderKind.REPLACE:
         return values | NO_PEN_DATA
     return values | (unlocked if kind is OrderKind.ENROL and knew_lock else {})
+
+
+def _combined(ids: str, order_id: str) -> str:
+    """Name a set of orders by one id, whatever the sequence in which boxes have returned them."""
+    digest = int.from_bytes(hashlib.sha256(order_id.encode()).digest()[:16])
+    return f"{int(ids or '0', 16) ^ digest:x}"
 
 
 def _refusal_reason(customer: CustomerRecord, change: fleet.Change) -> Reason | None:

@@ -28,6 +28,7 @@ class CustomerRecord(Struct, frozen=True):
     erasure_id: str = ""
     enrolment_id: str = ""
     lock_id: str = ""
+    history_id: str = ""
 
     @property
     def rejections(self) -> int:

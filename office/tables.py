@@ -63,6 +63,7 @@ customers = Table(  # An erased customer keeps a row, so that no box can bring t
     Column("erasure_id", Text, nullable=False, server_default=""),
     Column("enrolment_id", Text, nullable=False, server_default=""),
     Column("lock_id", Text, nullable=False, server_default=""),
+    Column("history_id", Text, nullable=False, server_default=""),
     Column("locked_by_order", Boolean, nullable=False, server_default=false()),
     Column("digest", LargeBinary),  # It identifies a template that is sent again.
     Column("fingerprints", LargeBinary),  # sealed

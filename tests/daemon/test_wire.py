@@ -107,7 +107,9 @@ def test_only_an_untouched_proof_by_a_trusted_key_holds():
 
 def event(seq=1, previous=""):
     link = Link("stability", "shop", "till", "e", seq, "2030-01-01T00:00:00Z", False, previous)
-    return sign_event(link, StabilityEvent(ID, "Zoë", "verify", 1.0, (0.5, 1e-7), 2, 30.0), BOX)
+    return sign_event(
+        link, StabilityEvent(ID, "Zoë", "verify", None, 1.0, (0.5, 1e-7), 2, 30.0), BOX
+    )
 
 
 def test_an_event_survives_a_tool_that_rewrites_its_json():

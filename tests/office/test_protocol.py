@@ -26,6 +26,7 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
+from msgspec import msgpack
 from msgspec.structs import replace
 from sqlalchemy import select
 
@@ -464,6 +465,27 @@ def test_each_change_that_the_steps_can_ask_for_is_carried_out():
         protocol.a_request(box=0, op=op, name="alice", most=ALL)
     protocol.teardown()
     assert [commit.order.kind for commit in protocol.commits] == ops
+
+
+def test_a_change_that_knew_two_erasures_holds_in_whichever_sequence_they_return():
+    protocol = Protocol()
+    protocol.start(page=wire.MAX_RETURNED)
+    protocol.an_office_backup()
+    protocol.a_request(box=0, op="erase", name="alice", most=ALL)
+    protocol.an_office_restore(which=0)
+    protocol.an_operators_order(kind="erase", name="alice")
+    protocol.heal()
+    protocol.a_request(box=1, op="enrol", name="alice", most=ALL)
+    enrolled = protocol.fleet.master().digest
+    protocol.an_office_restore(which=0)
+    # The office gets the erasures in the other sequence this time.
+    first = protocol.commits[0].order
+    with protocol.fleet.database.changing() as connection:
+        keys = protocol.fleet.database.keys
+        Changes(connection, keys, 0).take_back([keys.make_token(msgpack.encode(first))], "box", 0)
+    protocol.heal()
+    assert protocol.fleet.master().digest == enrolled
+    protocol.teardown()
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ _COLUMNS: dict[str, dict[str, tuple[Any, Any]]] = {
     "devices": {"may_enrol": (sa.Boolean, _FALSE), "office_key_id": (sa.Text, _NULL)},
     "customers": {
         "rejected": (sa.JSON, {"nullable": False, "server_default": "[]"}),
-        **dict.fromkeys(("erasure_id", "enrolment_id", "lock_id"), (sa.Text, _EMPTY)),
+        **dict.fromkeys(("erasure_id", "enrolment_id", "lock_id", "history_id"), (sa.Text, _EMPTY)),
     },
     "orders": {
         **dict.fromkeys(("id", "request_id", "enrolment_id"), (sa.Text, _NULL)),
