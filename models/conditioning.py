@@ -5,6 +5,7 @@ give the same trace. Only numpy is used, because scipy.signal would double the d
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,15 +25,14 @@ class Trace:
     down: Bools
     channels: dict[Channel, Floats]  # pressure is 0 in a lift, and azimuth may leave 0 to 360
 
-    @property
+    @cached_property
     def along_mm(self) -> Floats:
         """The distance travelled up to each sample, including the lines that bridge lifts."""
         return np.append(0.0, np.cumsum(np.abs(np.diff(self.position_mm))))
 
     def line_mm(self, points: int) -> Complexes:
         """Resample the path at even steps along its length, which leaves out its timing."""
-        along_mm = self.along_mm
-        return np.interp(np.linspace(0, along_mm[-1], points), along_mm, self.position_mm)
+        return np.interp(np.linspace(0, self.along_mm[-1], points), self.along_mm, self.position_mm)
 
 
 def condition(signature: Signature, max_lift_s: float = 0.3) -> Trace:

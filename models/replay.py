@@ -21,7 +21,7 @@ POINTS = 192
 STRETCH_POINTS = 72
 # A stretch takes each of a fingerprint's points, or every second one. Under these distances it is
 # a copy; the shorter must be more exact. docs/accuracy.md says how close distinct signatures come.
-LIMITS = {1: 0.002, 2: 0.0028}
+LIMITS = {1: 0.0017, 2: 0.0025}
 RATE_HZ, CUTOFF_HZ = 200.0, 40.0  # more smoothing would make the line depend on its timing
 MAX_TURN_RAD = 20.0  # turning beyond this makes a stretch no harder to repeat
 PROBED = np.linspace(0, STRETCH_POINTS - 1, 16, dtype=int)  # the search looks at only these
@@ -81,10 +81,10 @@ def _windows(share: float) -> Indices:
 
 def _plane(points: Complexes) -> Floats:
     """Return two orthonormal columns for each column's steps. No affine map changes their span."""
-    steps = np.diff(points, axis=0)
-    x = steps.real / np.sqrt((steps.real**2).sum(axis=0) + 1e-9)
-    y = steps.imag - x * (x * steps.imag).sum(axis=0)
-    return np.hstack([x, y / np.sqrt((y**2).sum(axis=0) + 1e-9)])
+    x, y = (own[1:] - own[:-1] for own in (points.real, points.imag))
+    x /= np.sqrt(np.einsum("ij,ij->j", x, x) + 1e-9)
+    y -= x * np.einsum("ij,ij->j", x, y)
+    return np.hstack([x, y / np.sqrt(np.einsum("ij,ij->j", y, y) + 1e-9)])
 
 
 def _misfits(stretches: Complexes, line: Trace, places: Floats) -> Floats:
@@ -93,8 +93,8 @@ def _misfits(stretches: Complexes, line: Trace, places: Floats) -> Floats:
     Return its distance across the line, in its own steps. That is divided by how much the stretch
     turns, because a plain curve is easier to repeat.
     """
-    along_mm = line.along_mm
-    along, position = (own / (along_mm[-1] + 1e-12) for own in (along_mm, line.position_mm))
+    length_mm = line.along_mm[-1] + 1e-12
+    along, position = line.along_mm / length_mm, line.position_mm / length_mm
     affine = np.stack([np.ones(stretches.shape), stretches.real, stretches.imag], axis=-1)
     weights, around = np.ones(stretches.shape), np.arange(-1, 2)[:, None, None] / (2 * POINTS)
     for _ in range(FITTING_STEPS):

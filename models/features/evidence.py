@@ -163,8 +163,8 @@ class WriterModel:
 def _distances(decoding: Decoding, hmm: WriterHmm) -> dict[str, float]:
     """Return the logs of the distances along the best path."""
     count, columns = decoding.frames[decoding.inked].shape
-    misses = decoding.frames - hmm.references[:, decoding.path, :columns]
-    ranked = np.sort(np.abs(misses).mean(axis=2)[:, decoding.inked], axis=1)
+    misses = decoding.frames - hmm.references.take(decoding.path, axis=1)[..., :columns]
+    ranked = np.sort((np.abs(misses) @ np.full(columns, 1 / columns))[:, decoding.inked], axis=1)
     # One slip can spoil part of a genuine signature, so these favour the parts that match best.
     found = {"median": ranked[:, count // 2], "third": ranked[:, : count // 3 + 1]}
     surprise = np.log1p(misses.mean(axis=0) ** 2 / hmm.emissions[1][decoding.path, :columns])

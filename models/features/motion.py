@@ -1,13 +1,12 @@
 """The pen's movement, independent of the pad's units. Every feature is computed from it."""
 
-from copy import copy
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 
 from paraph.models.conditioning import Trace
 from paraph.models.hmm.time_functions import moving_mean, regression_slope, standardise
-from paraph.models.signature import Channel, Floats
+from paraph.models.signature import Channel, Complexes, Floats
 
 SPEED_FLOOR = 0.05  # below this share of the mean speed, heading is mostly the sensor's noise
 TINY = 1e-12  # keeps a division defined for a pen that hardly moved
@@ -46,14 +45,14 @@ class PenMotion:
         self.force = 1.0 if pressure is None else float(np.abs(pressure[self.down]).mean()) + TINY
         self.pressure = None if pressure is None else pressure / self.force
 
-    def turned(self, angle_rad: float) -> Self:
-        turned = copy(self)
-        for name in "position", "velocity", "acceleration", "jerk", "heading":
-            setattr(turned, name, getattr(self, name) * np.exp(1j * angle_rad))
-        return turned
+    def frames(self, angle_rad: float = 0.0) -> Floats:
+        """Turn by the angle, and standardise: (frames, 20), or 18 columns without pressure."""
+        vectors, scalars = self._functions
+        turned = (vectors * np.exp(1j * angle_rad)).view(np.float64)
+        return np.hstack([standardise(turned), scalars], dtype=np.float32)
 
-    def frames(self) -> Floats:
-        """Return standardised time functions: (frames, 20), or 18 columns without pressure."""
+    @cached_property
+    def _functions(self) -> tuple[Complexes, Floats]:
         effort = np.sqrt(moving_mean(self.speed**2, NEARBY)) + 0.1
         damping = effort**-0.5  # a large flourish must not drown the small letters
         bend, speeding = regression_slope(self.heading), regression_slope(self.speed)
@@ -62,7 +61,6 @@ class PenMotion:
         place = self.position - moving_mean(self.position, NEARBY)
         vectors = [place, self.velocity, self.acceleration, self.jerk, bend / damping]
         columns = [
-            (np.array(vectors) * damping).T.copy().view(np.float64),
             *(np.sqrt(self.speed), self.speed / effort),
             *(speeding * damping, regression_slope(speeding) * damping),
             *(np.tanh(5 * turn), sideways * damping),
@@ -71,4 +69,7 @@ class PenMotion:
         ]
         if self.pressure is not None:
             columns += [self.pressure, regression_slope(self.pressure)]
-        return standardise(np.column_stack(columns)[::SAMPLES_PER_FRAME]).astype(np.float32)
+        framed = np.s_[:, ::SAMPLES_PER_FRAME]
+        return (np.array(vectors) * damping)[framed].T.copy(), standardise(
+            np.array(columns)[framed].T
+        )

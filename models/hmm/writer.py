@@ -30,7 +30,7 @@ def log_densities(frames: Floats, centres: Floats, variances: Floats) -> Floats:
     nearest = np.full((len(frames), centres.shape[1]), np.inf, np.float32)
     for centre in centres:
         pulls = centre * precisions
-        constant = (centre * pulls).sum(axis=1, keepdims=True) + FREEDOM
+        constant = np.vecdot(centre, pulls)[:, None] + FREEDOM
         np.minimum(nearest, terms @ np.hstack([precisions, -2 * pulls, constant]).T, out=nearest)
     width = STEADINESS_CREDIT * np.log(variances).sum(axis=1)
     return np.asarray(-(FREEDOM + frames.shape[1]) / 2 * np.log(nearest) - width)
@@ -50,8 +50,9 @@ def viterbi(frames: Floats, centres: Floats, variances: Floats) -> tuple[Indices
         table = np.full((len(emitted) + 1, emitted.shape[1] + 3), -np.inf, np.float32)
         table[0, 3:] = best[band] - best.max()
         sources = np.lib.stride_tricks.sliding_window_view(table, emitted.shape[1], axis=1)
+        tiled = costs.repeat(emitted.shape[1], axis=1)  # broadcasting in the loop is slower
         for source, row, emission in zip(sources, table[1:, 3:], emitted, strict=False):
-            np.maximum.reduce(source - costs, out=row)
+            np.maximum.reduce(source - tiled, out=row)
             row += emission
         best = np.full(states, -np.inf)
         best[band] = table[-1, 3:]
@@ -74,8 +75,8 @@ def viterbi(frames: Floats, centres: Floats, variances: Floats) -> tuple[Indices
 class Decoding:
     """A signature's best path through a model."""
 
-    motion: PenMotion  # turned to lie as the references do
-    frames: Floats
+    motion: PenMotion
+    frames: Floats  # turned to lie as the references do
     path: Indices
     log_likelihoods: Floats  # of each frame, including the move to its state
     angle_rad: float = 0.0  # by which the signature was turned
@@ -91,7 +92,7 @@ class Decoding:
         seen = np.flatnonzero(visits)
         middles = np.bincount(self.path, np.arange(len(self.path)))[seen] / visits[seen]
         at = np.interp(np.arange(states), seen, middles)
-        velocity = self.motion.velocity[::SAMPLES_PER_FRAME]
+        velocity = self.motion.velocity[::SAMPLES_PER_FRAME] * np.exp(1j * self.angle_rad)
         columns = [*self.frames.T, velocity.real, velocity.imag]
         return np.array([np.interp(at, np.arange(len(velocity)), each) for each in columns]).T
 
@@ -128,8 +129,7 @@ class WriterHmm:
         return self.decode_at(motion, np.angle((pairs / np.sqrt(np.abs(pairs) + 0.1)).sum()))
 
     def decode_at(self, motion: PenMotion, angle_rad: float) -> Decoding:
-        motion = motion.turned(angle_rad)
-        frames = motion.frames()
+        frames = motion.frames(angle_rad)
         path, densities = viterbi(frames, *(own[..., : frames.shape[1]] for own in self.emissions))
         moves = np.take(MOVE_COSTS, np.diff(path, prepend=path[0] - 1))
         return Decoding(motion, frames, path, densities - moves, angle_rad)
