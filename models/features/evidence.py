@@ -11,7 +11,7 @@ import numpy as np
 from paraph.models.conditioning import CUTOFF_HZ, RATE_HZ, trace_of
 from paraph.models.features.global_features import global_features
 from paraph.models.features.motion import GROUPS, PenMotion
-from paraph.models.hmm.cohort import Cohort, HmmScores
+from paraph.models.hmm.cohort import Cohort, HmmScores, default_cohort
 from paraph.models.hmm.writer import Decoding, WriterHmm
 from paraph.models.ink import Ink, steadied
 from paraph.models.signature import Channel, Floats
@@ -22,6 +22,7 @@ SPREAD_EXPONENT = 0.4
 MIN_DISTANCE = 0.005  # keeps the log of a copy's distance finite
 USUAL_SHIFT = 0.08  # the normal variation of a global feature; it is added to every gap
 MAX_SHIFT = 0.4  # a cap, so that no single global feature can win an acceptance
+UPRIGHT_CREDIT = 0.5  # in nats a frame; references are turned only if that gains more
 MAX_MODEL_S = 60.0  # longer references are played faster, which bounds a template's size
 OUTLIER_DISTANCE = 0.47  # few strangers come nearer to a reference, and few owners stay further
 
@@ -64,8 +65,9 @@ def align(inks: Sequence[Ink], with_pressure: bool) -> tuple[list[Decoding], Flo
     motions = [motion_of(ink, usual_s, with_pressure) for ink in inks]
     central = int(np.argmin([abs(ink.duration_s - usual_s) for ink in inks]))
     for _ in range(2):  # the first choice may be an odd one out
-        frames = motions[central].frames()
-        seed = Decoding(motions[central], frames, np.arange(len(frames)), np.zeros(0))
+        angle_rad = _upright_angle_rad(motions[central])
+        frames = motions[central].frames(angle_rad)
+        seed = Decoding(motions[central], frames, np.arange(len(frames)), np.zeros(0), angle_rad)
         model = WriterHmm.of([seed], len(frames))
         decodings = [model.decode(motion) for motion in motions]
         aligned = WriterHmm.of(decodings, len(frames)).references
@@ -74,6 +76,14 @@ def align(inks: Sequence[Ink], with_pressure: bool) -> tuple[list[Decoding], Flo
             break
     np.fill_diagonal(distances, np.nan)
     return decodings, distances
+
+
+def _upright_angle_rad(motion: PenMotion) -> float:
+    """The cohort writes upright. Beside a model that lay askew, it would lose even to forgers."""
+    angles_rad = np.arange(12) * np.pi / 6
+    scores = [default_cohort().frame_scores(motion.frames(own)).mean() for own in angles_rad]
+    scores[0] += UPRIGHT_CREDIT
+    return float(angles_rad[np.argmax(scores)])
 
 
 def _apart(references: Floats, own: Floats) -> Floats:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from paraph.evaluation.manifest import by_writer, read_manifest
 from paraph.models.enrolment import enrol
 from paraph.models.ink import ink_of, steadied
 from paraph.models.quality import check_sample, find_outlier
@@ -104,3 +105,14 @@ def test_a_landing_off_the_line_leaves_no_mark():
         return steadied(ink_of(whole)).position_mm
 
     assert two_strokes(3) == pytest.approx(two_strokes(-3))
+
+
+@pytest.mark.parametrize("angle_deg", [60, 90, 240])
+def test_turned_references_do_not_help_a_forger(verifier, data, angle_deg):
+    gains = []
+    for writer in by_writer(read_manifest(data / "mcyt" / "manifest.csv"))[:8]:
+        upright = [entry.read() for entry in writer.genuine[:3]]
+        templates = enrol(upright), enrol([mishaps.turned(own, angle_deg) for own in upright])
+        before, after = (verifier.verify(own, writer.forgeries[0].read()) for own in templates)
+        gains.append(after.score - before.score)
+    assert np.mean(gains) < 0.5
