@@ -31,6 +31,7 @@ from paraph.daemon.store.database import StoreError
 from paraph.daemon.store.keys import BoxKeys
 from paraph.daemon.wire import client as mqtt
 from paraph.daemon.wire.envelope import OpenedEnvelope
+from paraph.daemon.wire.health import Status
 from paraph.daemon.wire.requests import Call, Malformed, parse_request
 from paraph.daemon.workers.jobs import MakeWorker, WorkerProcess
 from paraph.daemon.workers.stability_queue import (
@@ -52,6 +53,7 @@ REOPEN_EVERY_S = 2
 PRUNE_EVERY_S = 30
 WATCHDOG_EVERY_S = 1
 READER_SILENCE_S = 20
+DIED = "The daemon died, or lost the broker."
 
 FromBroker = mqtt.Connected | mqtt.Disconnected | mqtt.Delivered | OpenedEnvelope
 Posted = FromBroker | PadStatus | PenInput | StabilityJobEnded | Event
@@ -91,7 +93,7 @@ class Service:
             f"paraph-{config.site}-{config.device}-{secret}",
             [config.topics.request("+"), *([config.topics.office_reply] if config.office else [])],
             self._from_broker,
-            will=self._offline("connection_lost", "The daemon died, or lost the broker."),
+            will=self._retained(offline_status(self._key, versions, "connection_lost", DIED)),
         )
         self._publisher = publisher = Publisher(self._client, config.topics, store)
         self._pad = pad = PadInput(self._reader, config.pad, clock)
@@ -275,12 +277,15 @@ class Service:
         with suppress(StoreError), self.store.transaction():
             self.store.events.mark_sent(self._publisher.sent_seq)
             self._publisher.send_events()
-        self._client.stop(self._offline("stopped", "The daemon was stopped."))
+        stopped = offline_status(self._key, self._versions, "stopped", "The daemon was stopped.")
+        if self.office:
+            with suppress(StoreError):
+                self.office.background.announce_stop(stopped)
+        self._client.stop(self._retained(stopped))
         self._reader.stop()
         self.store.close()
 
-    def _offline(self, reason: str, message: str) -> mqtt.Message:
-        status = offline_status(self._key, self._versions, reason, message)
+    def _retained(self, status: Status) -> mqtt.Message:
         return mqtt.Message(self._config.topics.status, msgspec.json.encode(status), retained=True)
 
     def _due(self, task: str, every_s: float) -> bool:

@@ -35,6 +35,10 @@ class BackgroundSync:
             rpc.ask("sync", sync, on_reply)
         rpc.send_due()
 
+    def announce_stop(self, status: Status) -> None:
+        """Send a last heartbeat, so that the office need not wait for the silence."""
+        self._rpc.ask("sync", self._sync(status), lambda _: None)
+
     def _sync(self, status: Status) -> fleet.Sync:
         events, key_id = self._store.events, self._rpc.key.public.key_id
         unsigned = events.read(events.signed_seq + 1, fleet.MAX_VOUCHED)

@@ -36,7 +36,7 @@ def statuses(connection: Connection, *, silent_after_s: float, now_unix: float) 
             return device.trust, revoked_unix.get(device.key_id)
         if device.trust is Trust.RETIRED:
             return device.trust, None
-        if device.seen_unix < now_unix - silent_after_s:
+        if device.state == DeviceState.OFFLINE or device.seen_unix < now_unix - silent_after_s:
             return DeviceState.OFFLINE, device.seen_unix
         if device.state == DeviceState.UNAVAILABLE:
             return device.state, began.get((onsets.UNAVAILABLE, device.key_id), device.seen_unix)

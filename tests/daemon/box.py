@@ -59,6 +59,9 @@ class FakeClient:
     def start(self):
         pass
 
+    def stop(self, last):
+        self._on_publish(last)
+
     def publish(self, message):
         self._on_publish(message)
         self.post(Delivered(mid := next(self._mids), denied=False))
@@ -74,6 +77,9 @@ class FakeReader:
 
     def start(self):
         self.post(PAD_READY)
+
+    def stop(self):
+        pass
 
     def is_alive(self):
         return True

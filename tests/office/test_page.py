@@ -19,6 +19,7 @@ from paraph.office.filters import FILTER_NAMES
 from paraph.office.migrations.versions import fourth
 from paraph.office.totals import DAY_S
 from tests.daemon.box import genuine
+from tests.office.fleet import Fleet
 from tests.office.page import IN_SHADOW, application, browser, sell
 
 
@@ -253,3 +254,14 @@ def test_an_erasure_leaves_the_totals_and_nothing_that_finds_the_sale(fleet, sho
     assert "alice" not in page + client.get("/decisions").text
     assert [row["customer"] for row in rows(client, "/actions.csv")] == ["alice", ""]
     assert totals(fleet) == counted
+
+
+def test_a_stopped_box_is_offline_at_once_and_until_it_is_back(tmp_path):
+    fleet = Fleet(tmp_path)
+    box = fleet.box("north")
+    box.service._shut_down()
+    fleet.answer(box.questions.pop())
+    assert fleet.findings() == [("silent", "shop/north")]
+    box.start()
+    fleet.run(1)
+    assert fleet.findings() == []
