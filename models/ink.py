@@ -11,6 +11,7 @@ from paraph.models.signature import MAX_DURATION_S, Bools, Channel, Complexes, F
 MIN_CONTACT_SAMPLES = 8
 MIN_CONTACT_S = 0.1
 SHORTEST_PERIOD_S = 0.001  # no pad is faster; this bounds the grid whatever the timestamps say
+THINNED_PERIOD_S = 0.0105  # a little over 100 Hz's, so that a pad of just 200 Hz is halved
 MAX_JITTER_S = 0.025  # the root mean square deviation from an even clock
 JUMP_SPEEDS = 1.5  # no hand changes its velocity by this many brisk speeds in one sample,
 JUMP_CHANGES = 4.0  # and by this many times as much as in the samples nearby
@@ -121,7 +122,7 @@ def steadied(ink: Ink) -> Ink:
 
     The clock then runs only while the hand writes, so a pause of any length leaves no mark.
     """
-    ink = _with_true_landings(ink)
+    ink = _with_true_landings(_thinned(ink))
     steps_mm, steps_s = np.abs(np.diff(ink.position_mm)), np.diff(ink.t_s)
     # The size goes by length of line, so that rests have no weight in it.
     weights = (steps_mm + 1e-12) / (steps_mm + 1e-12).sum()
@@ -140,6 +141,14 @@ def steadied(ink: Ink) -> Ink:
     steps_s = np.where(steps_s > 0, steps_s, np.clip(crossing_s, ink.period_s / 2, REST_S))
     lift_s = np.clip(crossing_s / LIFT_SPEED + LIFT_SHARE * size_mm / speed_mm_s, 0.02, 1.0)
     return replace(ink, t_s=_running_sum(np.where(ink.lifted, lift_s, steps_s)))
+
+
+def _thinned(ink: Ink) -> Ink:
+    """Bring a fast pad down to the corpora's rate, so that landings and rests are found alike."""
+    stride = max(int(THINNED_PERIOD_S / ink.period_s), 1)
+    in_stroke = np.arange(len(ink.t_s)) - np.searchsorted(ink.stroke, ink.stroke)
+    thin = ink.only((in_stroke % stride == 0) | np.append(ink.lifted, True))
+    return ink if thin is ink else replace(thin, period_s=stride * ink.period_s)
 
 
 def _with_true_landings(ink: Ink) -> Ink:
