@@ -67,15 +67,16 @@ def _run(path: Path) -> None:
     from paraph.office.web.server import serving
 
     config = load_office_config(path)
+    locked = keep_memory_off_disk()
     database = OfficeDatabase(config)
     start_logging()
-    if not keep_memory_off_disk():
-        logging.warning(SWAP_WARNING)
     service = OfficeService(config, database)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: service.stop())
     with serving(make_app(config, database, service), config.web) as address:
         logging.info("the office has the key %s, and its page at %s", database.key.public, address)
+        if not locked:
+            logging.warning(SWAP_WARNING)
         service.run()
 
 

@@ -24,8 +24,7 @@ def command(config: ConfigOption) -> None:
 
     faulthandler.enable()  # The watchdog's SIGABRT then shows where each thread stood.
     start_logging()
-    if not keep_memory_off_disk():
-        logging.warning(SWAP_WARNING)
+    locked = keep_memory_off_disk()
     chosen = settings.verifier
     verifier = Verifier(
         chosen.engine, read_cohort(chosen.cohort), read_calibration(chosen.calibration)
@@ -34,4 +33,6 @@ def command(config: ConfigOption) -> None:
         service = Service(settings, load_keys(settings.state_dir), verifier, Clock())
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: service.stop())
+        if not locked:
+            logging.warning(SWAP_WARNING)
         service.run()

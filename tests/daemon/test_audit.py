@@ -71,7 +71,8 @@ def test_a_change_to_any_field_is_found(box):
     for name, value in decision.items():
         changed = not value if isinstance(value, bool) else 9 if value is None else value
         changed = value + type(value)(1) if isinstance(value, str | float) else changed
-        changed = {"seq": 3, "scores": {}, "versions": {}, "template_version": 2}.get(name, changed)
+        changed = type(value)() if isinstance(value, list | dict) else changed
+        changed = value + 1 if type(value) is int else changed
         without = {other: decision[other] for other in decision.keys() - {name}}
         for spoilt in (decision | {name: changed}, without):
             assert audit([first, spoilt, *rest], box.key), name
