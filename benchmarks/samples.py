@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from random import Random
 from statistics import median
 
 import numpy as np
@@ -41,7 +42,8 @@ def choose_samples(manifest: Path | None) -> list[Sample]:
         min(people, key=lambda own: abs(median(each.duration_s for each in own) - target_s))
         for target_s in (SHORT_S, USUAL_S)
     )
-    long = [joined((usual * 2)[start : start + REPEATS]) for start in range(GENUINE_PER_WRITER)]
+    # Each has its own sequence of parts, or a stretch that two share would count as a replay.
+    long = [joined(Random(seed).sample(usual, REPEATS)) for seed in range(GENUINE_PER_WRITER)]
     return [
         Sample(name, own[:DEFAULT_REFERENCES], own[DEFAULT_REFERENCES:])
         for name, own in (("short", short), ("usual", usual), ("long", long))
